@@ -1,0 +1,5 @@
+"""`python -m jaxvfi`."""
+
+from jaxvfi.cli.main import main
+
+raise SystemExit(main())

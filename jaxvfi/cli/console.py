@@ -1,0 +1,44 @@
+"""Messages and progress bars, on standard error."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from rich.console import Console
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, TaskID, TextColumn, TimeRemainingColumn
+
+from jaxvfi.reporting import Reporter
+
+# Without markup, so that brackets in a file name stay text.
+console = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
+
+
+class ConsoleReporter(Reporter):
+    def __init__(self, bars: Progress) -> None:
+        self._bars = bars
+        self._tasks: dict[str, TaskID] = {}
+
+    def say(self, message: str) -> None:
+        console.print(message)
+
+    def progress(self, task: str, done: int, total: int | None, note: str = "") -> None:
+        if task not in self._tasks:
+            self._tasks[task] = self._bars.add_task(task, total=total, completed=done, note="", rate="")
+        speed = next(bar.speed for bar in self._bars.tasks if bar.id == self._tasks[task])
+        rate = f"{speed:.1f}/s" if speed else ""
+        self._bars.update(self._tasks[task], completed=done, total=total, note=note, rate=rate)
+
+
+@contextmanager
+def console_reporter() -> Iterator[Reporter]:
+    with Progress(
+        TextColumn("{task.description}", markup=False),
+        BarColumn(),
+        MofNCompleteColumn(),
+        TextColumn("{task.fields[rate]}"),
+        TimeRemainingColumn(elapsed_when_finished=True),
+        TextColumn("{task.fields[note]}", markup=False),
+        console=console,
+        refresh_per_second=4,
+        redirect_stdout=False,
+    ) as bars:
+        yield ConsoleReporter(bars)

@@ -1,0 +1,36 @@
+"""Where files go, and writing them whole or not at all."""
+
+import os
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from platformdirs import user_cache_path
+
+from jaxvfi.errors import UserError
+
+
+def cache_directory() -> Path:
+    """The folder for everything that can be computed again. `JAXVFI_CACHE` moves it."""
+    return Path(os.environ.get("JAXVFI_CACHE") or user_cache_path("jaxvfi"))
+
+
+@contextmanager
+def atomic_path(path: Path) -> Iterator[Path]:
+    """Yield a temporary path that takes the name `path` once the block has finished without error."""
+    temporary = path.with_name(f".{uuid.uuid4().hex[:12]}.partial{path.suffix}")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        yield temporary
+        temporary.replace(path)
+    except OSError as error:
+        raise UserError(f"{path}: cannot write it: {error.strerror or error}") from error
+    finally:
+        if temporary.exists():
+            temporary.unlink()
+
+
+def write_atomically(path: Path, content: bytes) -> None:
+    with atomic_path(path) as temporary:
+        temporary.write_bytes(content)

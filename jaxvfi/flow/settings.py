@@ -1,0 +1,33 @@
+"""What a model asks of the host's optical flow."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from jaxvfi.errors import UserError
+
+
+@dataclass(frozen=True)
+class FlowSettings:
+    method: Literal["farneback", "lucas_kanade", "dis"] = "dis"
+    max_pixels: int = 0
+    """Frames are halved until they have at most this many pixels; 0 sets no limit."""
+    min_shrink: Literal[1, 2, 4] = 1
+    """Frames are shrunk by at least this factor."""
+    dis_patch_stride: int = 4
+    dis_descent_steps: int = 16
+    dis_refinement_steps: int = 5
+
+    def __post_init__(self) -> None:
+        if not 1 <= self.dis_patch_stride < 8:
+            raise UserError(f"dis_patch_stride must be from 1 to 7, not {self.dis_patch_stride}.")
+
+    def shrink_factor(self, height: int, width: int) -> int:
+        """How many times smaller than the frame the pictures are on which flow is estimated."""
+        factor: int = self.min_shrink
+        while 0 < self.max_pixels < (height // factor) * (width // factor):
+            factor *= 2
+        return factor
+
+    def stride(self, height: int, width: int) -> int:
+        """How many frame pixels lie between flow vectors."""
+        return max(2, self.shrink_factor(height, width))

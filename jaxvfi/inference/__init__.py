@@ -1,0 +1,1 @@
+"""Running a model on real frames: the one path that evaluation, video and the Python call share."""

@@ -1,0 +1,98 @@
+"""Two neighbouring frames, and everything about them that the frames between them share."""
+
+import math
+from functools import cached_property
+from typing import Any
+
+import jax
+import numpy as np
+
+from jaxvfi.errors import UserError
+from jaxvfi.flow.estimate import pair_flow
+from jaxvfi.inference.formats import Frame, FrameFormat, check_size
+from jaxvfi.inference.programs import encode_pair, synthesize_frame
+from jaxvfi.models.contract import Model, Variables
+
+BISECTION_DEPTH = 5
+"""A midpoint-only model reaches the multiple of 1/32 nearest to t."""
+
+
+class Pair:
+    """Making one does the host's work, padding and flow; `at` does the device's. Threads can overlap them."""
+
+    def __init__(
+        self,
+        model: Model,
+        variables: Variables,
+        device: Any,
+        layout: FrameFormat,
+        frame0: Frame,
+        frame1: Frame,
+    ) -> None:
+        self._model, self._variables, self._device, self._layout = model, variables, device, layout
+        self._frames = (frame0, frame1)
+        self.size = layout.size(frame0)
+        check_size(*self.size)
+        self.padded = tuple(layout.fit(frame, *self._padded_size()) for frame in self._frames)
+        self._still = all(map(_equal, jax.tree.leaves(frame0), jax.tree.leaves(frame1)))
+        self.flow = self._host_flow()
+        self._halves: dict[bool, Pair] = {}
+
+    def at(self, t: float) -> Frame:
+        """The frame at time t in [0, 1]. The ends, and any time between equal frames, are the inputs."""
+        if not 0 <= t <= 1:
+            raise UserError(f"t must be from 0 to 1, not {t}.")
+        if self._model.midpoint_only:
+            t = round(t * 2**BISECTION_DEPTH) / 2**BISECTION_DEPTH
+        if self._still or t in (0, 1):
+            return self._frames[int(t == 1)]
+        return self._bisect(t) if self._model.midpoint_only else self._synthesize(t)
+
+    def _padded_size(self) -> tuple[int, int]:
+        multiple = math.lcm(self._model.size_multiple, self._layout.size_multiple)
+        height, width = self.size
+        # Padding can carry a frame over the size at which the flow's stride doubles.
+        while True:
+            height, width = height + -height % multiple, width + -width % multiple
+            stride = self._model.host_flow.stride(height, width) if self._model.host_flow else 1
+            if multiple % stride == 0:
+                return height, width
+            multiple = math.lcm(multiple, stride)
+
+    def _host_flow(self) -> np.ndarray | None:
+        if not self._model.host_flow:
+            return None
+        first, last = (self._layout.luma(frame) for frame in self.padded)
+        return pair_flow(first, last, self._model.host_flow)[None]
+
+    @cached_property
+    def _arguments(self) -> tuple[Any, ...]:
+        frames, size = jax.device_put((self.padded, np.array(self.size, np.int32)), self._device)
+        return self._model, self._layout, self._variables, frames, size
+
+    @cached_property
+    def _encoded(self) -> Any:
+        return encode_pair(*self._arguments, self.flow)
+
+    def _synthesize(self, t: float) -> Frame:
+        frame = synthesize_frame(*self._arguments, self._encoded, np.float32(t))
+        return self._layout.fit(jax.device_get(frame), *self.size)
+
+    @cached_property
+    def _middle(self) -> Frame:
+        return self._synthesize(0.5)
+
+    def _bisect(self, t: float) -> Frame:
+        if t == 0.5:
+            return self._middle
+        later = t > 0.5
+        if later not in self._halves:
+            # Times usually come in order, so one half at each depth is all that is worth its memory.
+            frames = (self._middle, self._frames[1]) if later else (self._frames[0], self._middle)
+            self._halves = {later: Pair(self._model, self._variables, self._device, self._layout, *frames)}
+        return self._halves[later].at(2 * t - later)
+
+
+def _equal(first: np.ndarray, last: np.ndarray) -> bool:
+    # A few rows settle it for nearly every pair that differs.
+    return np.array_equal(first[::32], last[::32]) and np.array_equal(first, last)

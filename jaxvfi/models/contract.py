@@ -1,0 +1,94 @@
+"""What every model takes and gives. Nothing outside this package knows one model from another."""
+
+from typing import Any, ClassVar, Literal
+
+import jax
+import jax.numpy as jnp
+from flax import linen as nn
+from flax import struct
+from jaxtyping import Array, Float
+
+from jaxvfi.flow.settings import FlowSettings
+
+Frames = Float[Array, "b h w 3"]
+Times = Float[Array, "b 1 1 1"]
+HostFlow = Float[Array, "b h_flow w_flow 4"]
+"""Flow from frame 0 to frame 1 and back, on a grid that is a whole factor coarser than the frames."""
+Variables = dict[str, Any]
+
+MODEL_CLASSES: dict[str, type["Model"]] = {}
+
+
+@struct.dataclass
+class Prediction:
+    frame: Frames
+    """Not clipped: whoever rounds or scores it clips it."""
+    flow: Float[Array, "b h w 4"]
+    """From time t to frame 0 (channels 0-1) and to frame 1 (2-3)."""
+    mask: Float[Array, "b h w 1"]
+    """The weight of frame 0."""
+    pair_flow: Float[Array, "b h w 4"] | None = None
+    """From frame 0 to frame 1 and back, where the model learns it."""
+    stage_flows: tuple[Float[Array, "b h_stage w_stage 4"], ...] = ()
+    """`flow` after each stage, coarsest first, for a teacher to correct."""
+    stage_frames: tuple[Float[Array, "b h_stage w_stage 3"], ...] = ()
+    """Earlier estimates of `frame`, each at its own resolution."""
+    extras: dict[str, Array] = struct.field(default_factory=dict)
+    """Further named maps, for people to look at. Compiled code drops what nobody reads."""
+
+
+class Model(nn.Module):
+    """A subclass that sets `kind` can be named in configs; its fields are its settings."""
+
+    kind: ClassVar[str]
+    midpoint_only: ClassVar[bool] = False
+    """If so, the model trains on symmetric triplets, and other times are reached by bisection."""
+    padding: ClassVar[Literal["edge", "zeros"]] = "edge"
+    """What fills the right and bottom of a frame up to `size_multiple`."""
+
+    dtype: Any = jnp.float32
+    """The type that convolutions compute in. Parameters, coordinates and outputs stay float32."""
+
+    def __init_subclass__(cls, **kwargs: Any) -> None:
+        super().__init_subclass__(**kwargs)
+        if "kind" in vars(cls):
+            MODEL_CLASSES[cls.kind] = cls
+
+    @property
+    def size_multiple(self) -> int:
+        return 1
+
+    @property
+    def host_flow(self) -> FlowSettings | None:
+        """The OpenCV flow that the model needs, if any."""
+        return None
+
+    def encode(self, frame0: Frames, frame1: Frames, flow: HostFlow | None, train: bool) -> Any:
+        """The work that does not depend on t, as a pytree of arrays. It is done once for a pair."""
+        return None
+
+    def synthesize(self, frame0: Frames, frame1: Frames, encoded: Any, t: Times, train: bool) -> Prediction:
+        raise NotImplementedError
+
+    def __call__(
+        self,
+        frame0: Frames,
+        frame1: Frames,
+        t: Float[Array, " b"] | float = 0.5,
+        flow: HostFlow | None = None,
+        train: bool = False,
+    ) -> Prediction:
+        if frame0.shape[1] % self.size_multiple or frame0.shape[2] % self.size_multiple:
+            raise ValueError(f"Sides must be multiples of {self.size_multiple}, not {frame0.shape[1:3]}.")
+        if flow is None and self.host_flow:
+            raise ValueError(f"A '{self.kind}' model needs `flow`; `Interpolator.inputs` computes it.")
+        times = jnp.broadcast_to(jnp.asarray(t, jnp.float32), frame0.shape[:1]).reshape(-1, 1, 1, 1)
+        return self.synthesize(frame0, frame1, self.encode(frame0, frame1, flow, train), times, train)
+
+
+def initial_variables(model: Model, key: Array) -> Variables:
+    """Fresh variables. `jax.eval_shape` of this gives their shapes for nothing."""
+    side = max(model.size_multiple, 32)
+    frame = jnp.zeros((1, side, side, 3))
+    flow = jnp.zeros((1, side // 2, side // 2, 4)) if model.host_flow else None
+    return dict(jax.jit(model.init)(key, frame, frame, 0.5, flow))

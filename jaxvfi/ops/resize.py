@@ -1,0 +1,54 @@
+"""Resizing by whole factors, from slices: many times faster on a CPU than `jax.image.resize`."""
+
+import jax.numpy as jnp
+import numpy as np
+from jax import lax
+from jaxtyping import Array, Float
+
+
+def enlarge(image: Float[Array, "b h w c"], factor: int) -> Float[Array, "b H W c"]:
+    """Bilinear, with half-pixel centres."""
+    return image if factor == 1 else _enlarge_axis(_enlarge_axis(image, factor, 2), factor, 1)
+
+
+def shrink(image: Float[Array, "b h w c"], factor: int) -> Float[Array, "b H W c"]:
+    """Bilinear with no low-pass filter, as PyTorch's: the mean of the central pixels of each cell."""
+    return _mean_of_phases(image, factor, sorted({(factor - 1) // 2, factor // 2}))
+
+
+def average_pool(image: Float[Array, "b h w c"], factor: int) -> Float[Array, "b H W c"]:
+    """The mean of each whole cell."""
+    return _mean_of_phases(image, factor, list(range(factor)))
+
+
+def resize_to(image: Float[Array, "b h w c"], height: int) -> Float[Array, "b H W c"]:
+    """Enlarge or average to a height that is a whole multiple or divisor of the present one."""
+    present = image.shape[1]
+    return enlarge(image, height // present) if height >= present else average_pool(image, present // height)
+
+
+def pixel_shuffle(image: Float[Array, "b h w c"], factor: int = 2) -> Float[Array, "b H W C"]:
+    """Channels to space, in PyTorch's order: the output channel is the slowest index."""
+    batch, height, width, _ = image.shape
+    cells = image.reshape(batch, height, width, -1, factor, factor)
+    return cells.transpose(0, 1, 4, 2, 5, 3).reshape(batch, height * factor, width * factor, -1)
+
+
+def _mean_of_phases(image: Array, factor: int, phases: list[int]) -> Array:
+    if factor == 1:
+        return image
+    for axis in (1, 2):
+        parts = [lax.slice_in_dim(image, phase, None, factor, axis) for phase in phases]
+        image = sum(parts[1:], parts[0]) / len(parts)
+    return image
+
+
+def _enlarge_axis(image: Array, factor: int, axis: int) -> Array:
+    size = image.shape[axis]
+    widths = [(1, 1) if index == axis else (0, 0) for index in range(image.ndim)]
+    padded = jnp.expand_dims(jnp.pad(image, widths, mode="edge"), axis + 1)
+    before, centre, after = (lax.slice_in_dim(padded, start, start + size, axis=axis) for start in range(3))
+    offsets = ((np.arange(factor) + 0.5) / factor - 0.5).reshape(-1, *[1] * (image.ndim - axis - 1))
+    towards_before, towards_after = (np.maximum(sign * offsets, 0).astype(image.dtype) for sign in (-1, 1))
+    phases = centre + towards_before * (before - centre) + towards_after * (after - centre)
+    return phases.reshape(*image.shape[:axis], size * factor, *image.shape[axis + 1 :])

@@ -1,0 +1,1 @@
+"""The train step, its losses and the loop around it."""

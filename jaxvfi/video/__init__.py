@@ -1,0 +1,1 @@
+"""Decoding, retiming and encoding video."""

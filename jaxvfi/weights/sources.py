@@ -1,0 +1,33 @@
+"""From anything that users may give as MODEL to a module and its variables."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+from jaxvfi.errors import UserError, suggestion
+from jaxvfi.models.baselines import Blend, FlowBlend
+from jaxvfi.models.contract import Model, Variables
+from jaxvfi.weights.file import load_weights
+
+DEFAULT_MODEL = "swift"
+RUN_WEIGHTS = "weights.safetensors"
+"""The file in a training directory that stands for it."""
+
+_NAMED: dict[str, Callable[[], tuple[Model, Variables]]] = {
+    "swift": lambda: load_weights(Path(__file__).with_name("swift.safetensors")),
+    "blend": lambda: (Blend(), {}),
+    "dis": lambda: (FlowBlend(), {}),
+}
+
+
+def resolve_model(source: str | Path) -> tuple[Model, Variables]:
+    """A name wins over a file of that name; write `./swift` for the file."""
+    if isinstance(source, str) and source in _NAMED:
+        return _NAMED[source]()
+    path = Path(source).expanduser()
+    if path.is_dir():
+        if not (path / RUN_WEIGHTS).is_file():
+            raise UserError(f"{path}: not a training directory, or one that has saved no weights yet")
+        return load_weights(path / RUN_WEIGHTS)
+    if path.is_file():
+        return load_weights(path)
+    raise UserError(f"{source}: no such model, file or training directory. {suggestion(str(source), _NAMED)}")
