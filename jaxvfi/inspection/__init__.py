@@ -1,0 +1,1 @@
+"""Looking inside models: intermediates, layer tables and figures."""
