@@ -1,0 +1,17 @@
+"""What a model is scored on."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+
+@dataclass(frozen=True, eq=False)
+class Example:
+    """Two inputs and the true frames between them, all uint8 RGB of one size."""
+
+    name: str
+    first: np.ndarray
+    last: np.ndarray
+    targets: tuple[np.ndarray, ...]
+    times: tuple[float, ...]
+    """The time of each target, from 0 at `first` to 1 at `last`."""
