@@ -1,0 +1,58 @@
+"""EA-Net's frame and edge discriminators. They see only frames, so they can train any model."""
+
+from typing import Any
+
+import jax.numpy as jnp
+from flax import linen as nn
+from jaxtyping import Array, Float
+
+from jaxvfi.models.contract import Frames
+from jaxvfi.ops.canny import canny
+
+
+class Discriminator(nn.Module):
+    """How real each picture looks, from 0 to 1."""
+
+    features: int = 64
+    dtype: Any = jnp.float32
+
+    @nn.compact
+    def __call__(self, pictures: Float[Array, "b h w c"], train: bool) -> Float[Array, " b"]:
+        x = pictures
+        for layer in range(4):
+            x = nn.Conv(
+                self.features * 2**layer,
+                (4, 4),
+                strides=2,
+                use_bias=False,
+                kernel_init=nn.initializers.lecun_uniform(),
+                dtype=self.dtype,
+                name=f"conv{layer}",
+            )(x)
+            x = nn.BatchNorm(not train, momentum=0.9, dtype=self.dtype, name=f"norm{layer}")(x)
+            x = nn.leaky_relu(x, 0.2)
+        # The mean makes the score independent of the crop's size.
+        pooled = x.astype(jnp.float32).mean(axis=(1, 2))
+        return nn.sigmoid(nn.Dense(1, kernel_init=nn.initializers.zeros, name="score")(pooled))[:, 0]
+
+
+class Discriminators(nn.Module):
+    """Equation 12, D(real) - D(made), for each one in use. They maximise it; the generator minimises it."""
+
+    frame: bool = True
+    edge: bool = True
+    features: int = 64
+    dtype: Any = jnp.float32
+
+    @nn.compact
+    def __call__(self, real: Frames, made: Frames, train: bool = False) -> dict[str, Float[Array, ""]]:
+        # One batch, so that batch norm cannot hide a difference; interleaved, so that no example changes device.
+        views = {"frame": lambda frames: frames, "edge": canny}
+        gaps = {}
+        for name, view in views.items():
+            if getattr(self, name):
+                pictures = jnp.stack([view(real), view(made)], axis=1)
+                pictures = pictures.reshape(-1, *pictures.shape[2:])
+                scores = Discriminator(self.features, self.dtype, name=name)(pictures, train).reshape(-1, 2)
+                gaps[name] = (scores[:, 0] - scores[:, 1]).mean()
+        return gaps

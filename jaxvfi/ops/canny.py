@@ -1,0 +1,95 @@
+"""Canny's edge detector with soft decisions, so that gradients pass through it."""
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import lax
+from jaxtyping import Array, Bool, Float
+
+from jaxvfi.ops.channels import channel_sum
+
+Plane = Float[Array, "b h w"]
+
+_LUMA = np.array([0.299, 0.587, 0.114], np.float32)
+_TAN_22_5 = np.sqrt(2) - 1
+# Decides between the two equal sides of a step as OpenCV does, whatever the rounding.
+_TIE = 1e-2
+
+
+def canny(
+    image: Float[Array, "b h w c"],
+    low: float = 50.0,
+    high: float = 100.0,
+    *,
+    sigma: float = 1.0,
+    softness: float = 4.0,
+    link_steps: int = 32,
+) -> Float[Array, "b h w 1"]:
+    """Edge strength in [0, 1] of RGB or grey images in [0, 1]. It is over 0.5 on Canny's edges.
+
+    The thresholds and `softness` are in the units of `cv2.Canny(..., L2gradient=True)`: the length of the Sobel
+    gradient on a 0-255 scale. Weak edges are followed for `link_steps` pixels from a strong one.
+    """
+    image = image.astype(jnp.float32)
+    grey = 255 * (channel_sum(image * _LUMA) if image.shape[-1] == 3 else image)[..., 0]
+    dx, dy = _sobel(_blur(grey, sigma))
+    # The square root has no derivative at 0, which is every pixel of a flat region.
+    magnitude = _once(jnp.sqrt(dx * dx + dy * dy + 1e-4))
+    ridge = _once(_lead_over_neighbours(magnitude, dx, dy))
+    linked = _link((ridge > 0) & (magnitude > low), magnitude > high, link_steps)
+    margin = jnp.minimum(ridge, magnitude - jnp.where(linked, low, high))
+    return jax.nn.sigmoid(margin / softness)[..., None]
+
+
+def _once(plane: Plane) -> Plane:
+    """Or XLA computes a stage afresh for each tap of the next filter."""
+    return lax.optimization_barrier(plane)
+
+
+def _filter(plane: Plane, taps: np.ndarray, axis: int) -> Plane:
+    widths = [(len(taps) // 2,) * 2 if index == axis else (0, 0) for index in range(3)]
+    padded, size = jnp.pad(plane, widths, mode="edge"), plane.shape[axis]
+    parts = [
+        float(tap) * lax.slice_in_dim(padded, i, i + size, axis=axis) for i, tap in enumerate(taps) if tap
+    ]
+    return _once(sum(parts[1:], parts[0]))
+
+
+def _blur(plane: Plane, sigma: float) -> Plane:
+    if not sigma:
+        return plane
+    radius = int(np.ceil(2 * sigma))
+    taps = np.exp(-0.5 * (np.arange(-radius, radius + 1) / sigma) ** 2)
+    return _filter(_filter(plane, taps / taps.sum(), 1), taps / taps.sum(), 2)
+
+
+def _sobel(plane: Plane) -> tuple[Plane, Plane]:
+    smooth, slope = np.array([1, 2, 1]), np.array([-1, 0, 1])
+    return _filter(_filter(plane, smooth, 1), slope, 2), _filter(_filter(plane, slope, 1), smooth, 2)
+
+
+def _lead_over_neighbours(magnitude: Plane, dx: Plane, dy: Plane) -> Plane:
+    """Thinning: how far a pixel stands above both neighbours along its gradient, to the nearest 45 degrees."""
+    _, height, width = magnitude.shape
+    padded = jnp.pad(magnitude, ((0, 0), (1, 1), (1, 1)))
+    across, down = abs(dy) <= _TAN_22_5 * abs(dx), abs(dx) < _TAN_22_5 * abs(dy)
+
+    def shifted(y: int, x: int) -> Plane:
+        return padded[:, 1 + y : 1 + y + height, 1 + x : 1 + x + width]
+
+    def neighbour(side: int) -> Plane:
+        diagonal = jnp.where(dx * dy > 0, shifted(side, side), shifted(side, -side))
+        return jnp.where(across, shifted(0, side), jnp.where(down, shifted(side, 0), diagonal))
+
+    return magnitude - jnp.maximum(neighbour(-1) + _TIE, neighbour(1) - _TIE)
+
+
+def _link(weak: Bool[Array, "b h w"], strong: Bool[Array, "b h w"], steps: int) -> Bool[Array, "b h w"]:
+    """Hysteresis: the pixels that touch a chain of weak edges with a strong one in it."""
+
+    def spread(_: int, linked: Array) -> Array:
+        padded = jnp.pad(linked & weak, ((0, 0), (1, 1), (1, 1)))
+        rows = padded[:, :-2] | padded[:, 1:-1] | padded[:, 2:]
+        return rows[:, :, :-2] | rows[:, :, 1:-1] | rows[:, :, 2:]
+
+    return lax.fori_loop(0, steps, spread, strong)
