@@ -1,0 +1,134 @@
+"""Orbax checkpoints that survive being killed, a full disk and later damage.
+
+`STEP/state` holds the arrays by name, so any set of devices can read them. `STEP/record.json` is written last:
+it makes the checkpoint count, and holds a checksum of each file. Older checkpoints are removed only after that.
+"""
+
+import dataclasses
+import json
+import shutil
+import zlib
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import jax
+import orbax.checkpoint as ocp
+
+from jaxvfi.errors import UserError
+from jaxvfi.files import write_atomically
+from jaxvfi.reporting import Reporter
+from jaxvfi.training.hosts import on_primary
+from jaxvfi.training.state import TrainState
+
+FORMAT_VERSION = 1
+_RECORD = "record.json"
+_NEWEST_KEPT = 2
+
+
+@dataclass(frozen=True)
+class Record:
+    """What the host knows of a run at some step."""
+
+    fingerprint: str
+    """Of the data."""
+    step: int = 0
+    seconds: float = 0.0
+    """Spent on steps, over all starts."""
+    start_psnr: float | None = None
+    last_psnr: float | None = None
+    best_psnr: float | None = None
+    best_step: int | None = None
+
+
+class Checkpoints:
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder.resolve()
+
+    def steps(self) -> list[int]:
+        """Those of the checkpoints that were written to the end, oldest first."""
+        return [step for step in self._all_steps() if (self._folder / str(step) / _RECORD).exists()]
+
+    def save(self, state: TrainState, record: Record) -> None:
+        """Every host must call it."""
+        path = self._folder / str(record.step)
+        try:
+            on_primary(lambda: self._prepare(path))
+            with ocp.Checkpointer(ocp.StandardCheckpointHandler()) as writer:
+                writer.save(path / "state", _by_name(state))
+            on_primary(lambda: self._commit(path, record))
+        # TensorStore reports a full disk as a ValueError.
+        except (OSError, ValueError, UserError) as error:
+            shutil.rmtree(path, ignore_errors=True)
+            reason = str(error).partition("\n")[0].partition(" [")[0]
+            raise UserError(f"{path}: cannot save the checkpoint; older ones are intact. {reason}") from error
+
+    def newest_sound(self, reporter: Reporter) -> Record | None:
+        """The newest checkpoint whose files are as they were written, or None if there never was one."""
+        steps = self.steps()
+        for step in reversed(steps):
+            if record := self._verified(self._folder / str(step)):
+                return record
+            reporter.say(f"{self._folder / str(step)}: this checkpoint is damaged and is passed over.")
+        if steps:
+            raise UserError(f"{self._folder}: every checkpoint is damaged. Use --init with a new --workdir.")
+        return None
+
+    def restore(self, step: int, template: TrainState) -> TrainState:
+        """`template` gives each array's shape, type and sharding."""
+        wanted = _by_name(template)
+        with ocp.Checkpointer(ocp.StandardCheckpointHandler()) as reader:
+            arrays = reader.restore(self._folder / str(step) / "state", wanted)
+        return jax.tree.unflatten(jax.tree.structure(template), [arrays[name] for name in wanted])
+
+    def _all_steps(self) -> list[int]:
+        return sorted(int(path.name) for path in self._folder.glob("*") if path.name.isdecimal())
+
+    def _prepare(self, path: Path) -> None:
+        self._remove(path)
+        path.mkdir(parents=True)
+
+    def _commit(self, path: Path, record: Record) -> None:
+        content = {
+            "format_version": FORMAT_VERSION,
+            "run": dataclasses.asdict(record),
+            "files": _checksums(path),
+        }
+        write_atomically(path / _RECORD, json.dumps(content, indent=1).encode())
+        # A later step than this one can only be a damaged checkpoint that the run has passed over.
+        kept = {*[step for step in self.steps() if step <= record.step][-_NEWEST_KEPT:], record.best_step}
+        for step in set(self._all_steps()) - kept:
+            self._remove(self._folder / str(step))
+
+    @staticmethod
+    def _remove(path: Path) -> None:
+        (path / _RECORD).unlink(missing_ok=True)
+        shutil.rmtree(path, ignore_errors=True)
+
+    @staticmethod
+    def _verified(path: Path) -> Record | None:
+        try:
+            content = json.loads((path / _RECORD).read_bytes())
+            if content["format_version"] > FORMAT_VERSION:
+                raise UserError(f"{path}: checkpoint format {content['format_version']} needs a newer jaxvfi")
+            return Record(**content["run"]) if content["files"].items() <= _checksums(path).items() else None
+        except (OSError, ValueError, KeyError, TypeError):
+            return None
+
+
+def _by_name(state: TrainState) -> dict[str, Any]:
+    leaves = jax.tree.leaves_with_path(state)
+    return {jax.tree_util.keystr(path, simple=True, separator="."): array for path, array in leaves}
+
+
+def _checksums(checkpoint: Path) -> dict[str, int]:
+    files = (path for path in sorted((checkpoint / "state").rglob("*")) if path.is_file())
+    return {path.relative_to(checkpoint).as_posix(): _crc(path) for path in files}
+
+
+def _crc(path: Path) -> int:
+    checksum = 0
+    with path.open("rb") as file:
+        while chunk := file.read(1 << 22):
+            checksum = zlib.crc32(chunk, checksum)
+    return checksum

@@ -1,0 +1,174 @@
+"""Every setting of a training run. Each dataclass is a table of the TOML file."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from flax.traverse_util import flatten_dict
+
+from jaxvfi.data.batch import Needs
+from jaxvfi.data.config import DataConfig
+from jaxvfi.errors import UserError
+from jaxvfi.models.contract import Model
+from jaxvfi.models.registry import build_model, model_settings
+from jaxvfi.schema import from_mapping, to_mapping
+
+
+def _check_range(section: Any, *names: str, low: float = 0, high: float = math.inf) -> None:
+    for name in names:
+        value = getattr(section, name)
+        if not (math.isfinite(value) and low <= value <= high):
+            allowed = f"at least {low}" if high == math.inf else f"from {low} to {high}"
+            raise UserError(f"Field '{name}' must be {allowed}, not {value}.")
+
+
+@dataclass(frozen=True)
+class OptimizerConfig:
+    algorithm: Literal["adam", "adamw", "muon"] = "adam"
+    """`muon` serves convolution kernels, scaled so that Adam's learning rates suit it; AdamW does the rest."""
+    learning_rate: float = 1e-4
+    weight_decay: float = 0.0
+    """Decoupled from the gradient for `adamw` and `muon`; added to the gradient for `adam`."""
+    beta1: float = 0.9
+    beta2: float = 0.999
+    clip_norm: float = 0.0
+    """The largest global norm of the gradient; 0 sets no limit."""
+    schedule: Literal["constant", "step", "cosine", "linear"] = "cosine"
+    warmup: float = 0.0
+    """The share of the run over which the rate rises from 0."""
+    decay_at: float = 0.2
+    """The share of the run after which `step` drops and `linear` starts to fall."""
+    decay_to: float = 0.0
+    """The final rate, as a share of `learning_rate`."""
+
+    def __post_init__(self) -> None:
+        _check_range(self, "learning_rate", "weight_decay", "clip_norm")
+        _check_range(self, "beta1", "beta2", "warmup", "decay_at", high=0.99999)
+        _check_range(self, "decay_to", high=1)
+        if self.schedule == "step" and not self.decay_to:
+            raise UserError("The 'step' schedule needs a 'decay_to' above 0, such as 0.1.")
+
+
+@dataclass(frozen=True)
+class LossConfig:
+    """The weight of each term. Terms of weight 0 are not computed."""
+
+    l1: float = 0.0
+    charbonnier: float = 0.0
+    psnr: float = 0.0
+    """The mean over examples of log(mean squared error + 1e-5)."""
+    census: float = 0.0
+    warping: float = 0.0
+    """Each input against the other, warped by `Prediction.pair_flow`."""
+    distillation: float = 0.0
+    """`Prediction.stage_flows` against the teacher's flow."""
+    stage_frames: float = 0.0
+    """The first three terms, with their weights, averaged over `Prediction.stage_frames`."""
+    frame_adversarial: float = 0.0
+    edge_adversarial: float = 0.0
+
+    def __post_init__(self) -> None:
+        _check_range(self, *to_mapping(self))
+
+    @property
+    def weights(self) -> dict[str, float]:
+        """The terms in use."""
+        return {name: weight for name, weight in to_mapping(self).items() if weight}
+
+
+@dataclass(frozen=True)
+class AugmentConfig:
+    flip: bool = True
+    turn: bool = True
+    """Swap the axes, which with flips gives every quarter turn."""
+    reverse: bool = True
+    permute_colours: bool = False
+
+
+@dataclass(frozen=True)
+class DiscriminatorConfig:
+    features: int = 64
+    """The first layer's channels; each of the other three doubles them."""
+    rate_factor: float = 1.0
+    """The discriminators' learning rate over the model's."""
+
+    def __post_init__(self) -> None:
+        _check_range(self, "features", low=1)
+        _check_range(self, "rate_factor")
+
+
+@dataclass(frozen=True)
+class RunConfig:
+    """How a run is carried out. These may change when it resumes."""
+
+    minutes: float = 0.0
+    """Save and stop after this long; 0 sets no limit."""
+    log_every: int = 50
+    validate_every: int = 2000
+    save_every: int = 2000
+    save_minutes: float = 5.0
+    """Also save when this long has passed since the last save."""
+    max_skipped: int = 20
+    """Stop after this many non-finite updates in a row."""
+    devices: int = 0
+    """Use at most this many devices of a single host; 0 uses all."""
+    shard_state: bool = False
+    """Spread parameters and optimiser state over the devices."""
+    remat: bool = False
+    """Keep only convolutions' outputs for the backward pass, and compute the rest again."""
+    profile: bool = False
+    """Write a profiler trace of a few steps beside the TensorBoard events."""
+
+    def __post_init__(self) -> None:
+        _check_range(self, "minutes", "save_minutes", "devices")
+        _check_range(self, "log_every", "validate_every", "save_every", "max_skipped", low=1)
+
+
+@dataclass(frozen=True)
+class Config:
+    model: Model
+    data: DataConfig = DataConfig()
+    loss: LossConfig = LossConfig()
+    optimizer: OptimizerConfig = OptimizerConfig()
+    augment: AugmentConfig = AugmentConfig()
+    discriminator: DiscriminatorConfig = DiscriminatorConfig()
+    run: RunConfig = RunConfig()
+    steps: int = 100_000
+    schedule_minutes: float = 0.0
+    """Fit the whole schedule into this much training time, over any number of starts, if `steps` take longer."""
+    batch_size: int = 16
+    """Examples in a step, over all devices and hosts."""
+    accumulation: int = 1
+    """A step's batch is worked through in this many parts."""
+    precision: Literal["float32", "bfloat16"] = "float32"
+    seed: int = 0
+    init: str = ""
+    """A model whose weights the run starts from."""
+
+    def __post_init__(self) -> None:
+        _check_range(self, "steps", "schedule_minutes", "seed", high=2**31 - 1)
+        _check_range(self, "batch_size", "accumulation", low=1)
+        if self.batch_size % self.accumulation:
+            raise UserError(f"batch_size {self.batch_size} does not divide into {self.accumulation} parts.")
+
+    @property
+    def needs(self) -> Needs:
+        return Needs(self.model.host_flow, bool(self.loss.distillation), self.model.midpoint_only)
+
+
+def build_config(table: Mapping[str, Any]) -> Config:
+    if not isinstance(table.get("model"), Mapping):
+        raise UserError("The config has no [model] table. Add one, extend another config, or give --init.")
+    return from_mapping(Config, {**table, "model": build_model(table["model"])})
+
+
+def config_table(config: Config) -> dict[str, Any]:
+    """The inverse of `build_config`."""
+    return {**to_mapping(config), "model": model_settings(config.model)}
+
+
+def differences(before: Config, after: Config) -> dict[str, tuple[Any, Any]]:
+    """The fields that differ, by dotted name, with both values."""
+    old, new = (flatten_dict(config_table(config), sep=".") for config in (before, after))
+    return {name: (old.get(name), new.get(name)) for name in old | new if old.get(name) != new.get(name)}

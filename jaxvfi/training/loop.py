@@ -1,0 +1,202 @@
+"""The training loop: resume or begin, then step, log, validate and save until the schedule ends."""
+
+import signal
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack
+from dataclasses import replace
+from typing import Any
+
+import jax
+import numpy as np
+
+from jaxvfi.data.batch import Batch
+from jaxvfi.errors import UserError
+from jaxvfi.images import write_image
+from jaxvfi.inference.interpolator import Interpolator
+from jaxvfi.reporting import Reporter
+from jaxvfi.training.checkpoints import Record
+from jaxvfi.training.clock import Clock, Reading
+from jaxvfi.training.directory import Result, RunDirectory
+from jaxvfi.training.hosts import is_primary, on_primary, to_host
+from jaxvfi.training.logs import Logs
+from jaxvfi.training.optimizers import learning_rate
+from jaxvfi.training.placement import Placement
+from jaxvfi.training.validation import cross_fade, draw, held_out_psnr
+from jaxvfi.training.warm_start import starting_variables
+from jaxvfi.weights.file import save_weights
+
+_PROFILED_STEPS = range(2, 7)
+"""Counted from this start."""
+
+
+class Loop:
+    def __init__(
+        self, placement: Placement, data: Any, directory: RunDirectory, record: Record, reporter: Reporter
+    ) -> None:
+        """A `record` at step 0 begins the run; any other names the checkpoint to resume from."""
+        self._placement, self._config, self._data = placement, placement.config, data
+        self._directory, self._record, self._reporter = directory, record, reporter
+        self._logs = Logs(directory.metrics, directory.events)
+        self._meter = Meter(self._config.batch_size)
+        self._saved_at = 0.0
+        self._note = ""
+        if record.step:
+            reporter.say(f"Resuming from step {record.step}.")
+            self._state = directory.checkpoints.restore(record.step, placement.state)
+        else:
+            variables = starting_variables(self._config.model, self._config.init, self._config.seed, reporter)
+            self._state = placement.new_state(variables)
+
+    def run(self, clock: Clock) -> Result:
+        blend_psnr = held_out_psnr(cross_fade, self._data.validation)
+        details = {
+            "devices": self._placement.mesh.size,
+            "hosts": jax.process_count(),
+            "blend_psnr": blend_psnr,
+        }
+        if not self._record.step and (self._config.init or not self._config.steps):
+            details["start_psnr"] = self._score_start()
+        on_primary(lambda: self._logs.start(self._record.step, details))
+        stopped_by = self._take_steps(clock) if self._progress() < 1 else ""
+        result = Result(self._record, blend_psnr, int(self._state.skipped), stopped_by)
+        if not stopped_by:
+            on_primary(lambda: self._directory.write_result(result))
+        return result
+
+    def _take_steps(self, clock: Clock) -> str:
+        """Returns what stopped the run early, if anything did."""
+        config, begun = self._config, self._record
+        batches = self._data.batches(begun.step, jax.process_index(), jax.process_count())
+        self._reporter.say("Compiling the train step.")
+        train_step = self._placement.compile_step()
+        with clock.catching_signals(), ExitStack() as trace:
+            batch = self._placement.put(next(batches))
+            while True:
+                if config.run.profile and self._record.step - begun.step == _PROFILED_STEPS.start:
+                    trace.enter_context(jax.profiler.trace(self._directory.events))
+                started, rate = time.perf_counter(), self._rate()
+                self._state, metrics = train_step(self._state, batch, np.float32(rate))
+                step = self._record.step + 1
+                # The next batch is fetched while the devices work on this one.
+                if step < config.steps:
+                    batch = self._meter.fetch(batches, self._placement, metrics["loss"])
+                in_a_row = int(metrics.pop("skipped_in_a_row"))
+                reading = clock.read(step, self._meter.count(time.perf_counter() - started))
+                self._record = replace(self._record, step=step, seconds=begun.seconds + reading.on_steps)
+                if step - begun.step == _PROFILED_STEPS.stop:
+                    trace.close()
+                stopped_by = self._reason_to_stop(reading)
+                self._after_step({**metrics, "learning_rate": rate}, in_a_row, reading, bool(stopped_by))
+                if stopped_by or self._progress() >= 1:
+                    return stopped_by
+
+    def _after_step(self, metrics: dict[str, Any], in_a_row: int, reading: Reading, stopping: bool) -> None:
+        run, step, finished = self._config.run, self._record.step, self._progress() >= 1
+        diverged = in_a_row >= run.max_skipped or (finished and in_a_row == step)
+        validating = not diverged and (finished or (step % run.validate_every == 0 and not in_a_row))
+        if validating:
+            metrics["val_psnr"] = self._validate()
+        if validating or stopping or diverged or step == 1 or step % run.log_every == 0:
+            self._log(metrics)
+        if diverged:
+            raise UserError(
+                f"Stopped at step {step}: the last {in_a_row} updates were not finite. The checkpoints in "
+                f"{self._directory.path} are from before them. Try a lower --learning-rate, or --clip-norm 1."
+            )
+        overdue = 0 < run.save_minutes * 60 < reading.since_start - self._saved_at
+        due = (overdue or step % run.save_every == 0) and not in_a_row
+        if due or finished or stopping or self._record.best_step == step:
+            self._save()
+            self._saved_at = reading.since_start
+        self._reporter.progress("Training", step, self._expected_steps(), self._note)
+
+    def _progress(self) -> float:
+        """The share of the schedule that is done."""
+        config, record = self._config, self._record
+        by_time = record.seconds / (60 * config.schedule_minutes) if config.schedule_minutes else 0
+        return max(record.step / config.steps if config.steps else 1, by_time)
+
+    def _expected_steps(self) -> int:
+        return max(self._record.step, round(self._record.step / self._progress()))
+
+    def _rate(self) -> float:
+        progress = self._progress()
+        return learning_rate(self._config.optimizer, progress, progress + 1 / self._config.steps)
+
+    def _reason_to_stop(self, reading: Reading) -> str:
+        if self._progress() >= 1:
+            return ""
+        if reading.signal:
+            return signal.Signals(reading.signal).name
+        return "time limit" if 0 < self._config.run.minutes * 60 < reading.since_start else ""
+
+    def _log(self, metrics: dict[str, Any]) -> None:
+        values = {name: np.asarray(value).item() for name, value in metrics.items()} | self._meter.report()
+        self._note = f"loss {values['loss']:.4f}"
+        if self._record.last_psnr is not None:
+            self._note += f", held out {self._record.last_psnr:.2f} dB"
+        if is_primary():
+            self._logs.scalars(self._record.step, values)
+
+    def _score_start(self) -> float:
+        variables = to_host(self._state.generator.variables)
+        score = held_out_psnr(Interpolator(self._config.model, variables), self._data.validation)
+        self._record = replace(self._record, start_psnr=score)
+        self._reporter.say(f"Held-out PSNR before training: {score:.2f} dB.")
+        on_primary(lambda: save_weights(self._directory.best_weights, self._config.model, variables))
+        return score
+
+    def _validate(self) -> float:
+        variables, step = to_host(self._state.generator.variables), self._record.step
+        model = Interpolator(self._config.model, variables)
+        score = held_out_psnr(model, self._data.validation)
+        is_best = self._record.best_psnr is None or score > self._record.best_psnr
+        self._record = replace(self._record, last_psnr=score)
+        if is_best:
+            self._record = replace(self._record, best_psnr=score, best_step=step)
+        self._reporter.say(f"Step {step}: held-out PSNR {score:.2f} dB.")
+
+        def write() -> None:
+            picture = draw(model, self._data.validation)
+            self._logs.picture(step, "held_out", picture)
+            if is_best:
+                save_weights(self._directory.best_weights, self._config.model, variables)
+                write_image(self._directory.picture, picture)
+
+        on_primary(write)
+        return score
+
+    def _save(self) -> None:
+        directory, variables = self._directory, to_host(self._state.generator.variables)
+        # Until something has been scored, the directory stands for its latest weights.
+        paths = [directory.latest_weights] + [directory.best_weights] * (self._record.best_step is None)
+        on_primary(lambda: [save_weights(path, self._config.model, variables) for path in paths])
+        directory.checkpoints.save(self._state, self._record)
+
+
+class Meter:
+    """Throughput, and the share of time that the devices may have stood idle for want of input."""
+
+    def __init__(self, batch_size: int) -> None:
+        self._batch_size = batch_size
+        self._steps, self._seconds, self._waiting = 0, 0.0, 0.0
+
+    def fetch(self, batches: Iterator[Batch], placement: Placement, running: jax.Array) -> Batch:
+        """The next batch. It was waited for only if the step that gives `running` ended first."""
+        started = time.perf_counter()
+        batch = placement.put(next(batches))
+        if running.is_ready():
+            self._waiting += time.perf_counter() - started
+        return batch
+
+    def count(self, step_seconds: float) -> float:
+        self._steps += 1
+        self._seconds += step_seconds
+        return step_seconds
+
+    def report(self) -> dict[str, float]:
+        """Since the last report."""
+        rate, wait = self._steps * self._batch_size / self._seconds, self._waiting / self._seconds
+        self._steps, self._seconds, self._waiting = 0, 0.0, 0.0
+        return {"examples_per_second": rate, "input_wait": wait}

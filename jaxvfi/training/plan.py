@@ -1,0 +1,98 @@
+"""What a training command means: its config, its directory and what the user should be told about them."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from jaxvfi.errors import UserError, suggestion
+from jaxvfi.models.contract import Model
+from jaxvfi.models.registry import build_model, model_settings
+from jaxvfi.training.config import Config, build_config
+from jaxvfi.training.directory import RunDirectory
+from jaxvfi.training.losses import unsupported_terms
+from jaxvfi.training.recipes import SAMPLE, Table, config_names, describe, field_table, merge, read_recipe
+from jaxvfi.training.warm_start import are_related
+from jaxvfi.weights.sources import resolve_model
+
+FINE_TUNING_CONFIG = "finetune"
+
+
+@dataclass(frozen=True)
+class Plan:
+    config: Config
+    directory: Path
+    notes: tuple[str, ...] = ()
+
+
+def plan_run(
+    config: str | Path | None = None,
+    fields: Mapping[str, Any] | None = None,
+    workdir: str | Path | None = None,
+) -> Plan:
+    """Later wins: the recipe, its `[demo]` table if there is no data, `init`'s architecture, then `fields`."""
+    fields = fields or {}
+    if not config and not fields.get("init"):
+        raise UserError(f"Give --config NAME, or --init MODEL to fine-tune. {suggestion('', config_names())}")
+    name = str(config or FINE_TUNING_CONFIG)
+    table = read_recipe(name)
+    for section in ("model", "data", "loss", "demo"):
+        if not isinstance(table.get(section, {}), dict):
+            raise UserError(f"{name}: '{section}' must be a table, written [{section}].")
+    demo, notes = table.pop("demo", None), []
+    is_demo = not (table.get("data", {}).get("path") or {"data", "data.path", "path"} & fields.keys())
+    if is_demo:
+        notes += _demo_notes(name, demo)
+        table = merge(merge(table, demo), {"data": {"path": str(SAMPLE)}})
+    directory = Path(workdir or Path("runs", Path(name).stem + "-demo" * is_demo)).expanduser()
+
+    if init := str(fields.get("init", table.get("init", ""))):
+        source = _architecture_of(init, directory)
+        if "model" not in table or not are_related(build_model(table["model"]), source):
+            notes.append(f"Training the architecture of {init}: {describe(model_settings(source))}.")
+            table = _with_architecture(table, source, notes)
+    table = merge(table, field_table(fields, table.get("model", {}).get("kind", "")))
+    return Plan(_with_absolute_paths(build_config(table)), directory, tuple(notes))
+
+
+def _demo_notes(name: str, demo: Table | None) -> list[str]:
+    if demo is None:
+        raise UserError(f"Give --data PATH: {name} names no data and has no [demo] table.")
+    return [
+        "No --data given, so this is a short demonstration on a bundled sample "
+        "(Big Buck Bunny, Blender Foundation, CC BY 3.0).",
+        f"Reduced settings: {describe(demo)}.",
+        f"For the full recipe: python train.py --config {name} --data PATH",
+    ]
+
+
+def _architecture_of(init: str, directory: Path) -> Model:
+    """A run that has begun no longer depends on the model that it started from."""
+    stored = RunDirectory(directory).stored_config()
+    return stored.model if stored and stored.init == init else resolve_model(init)[0]
+
+
+def _with_architecture(table: Table, model: Model, notes: list[str]) -> Table:
+    table = {**table, "model": model_settings(model)}
+    config = build_config(table)
+    changes: Table = {}
+    if terms := unsupported_terms(model, config.loss):
+        changes["loss"] = dict.fromkeys(terms, 0.0)
+    if missing := -config.data.crop % model.size_multiple:
+        changes["data"] = {"crop": config.data.crop + missing}
+    if changes:
+        notes.append(f"Changed to suit it: {describe(changes)}.")
+    return merge(table, changes)
+
+
+def _with_absolute_paths(config: Config) -> Config:
+    """So that the stored config works from any folder. What is not on disk may be a TFDS name."""
+    if not config.data.path:
+        raise UserError("--data is empty. Give the path of a data set, a video or a folder of videos.")
+    paths = {name: getattr(config.data, name) for name in ("path", "val_path")}
+    found: dict[str, Any] = {
+        name: str(Path(path).expanduser().resolve())
+        for name, path in paths.items()
+        if path and Path(path).expanduser().exists()
+    }
+    return replace(config, data=replace(config.data, **found))

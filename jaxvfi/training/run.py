@@ -1,0 +1,108 @@
+"""A whole training run: the checks that come first, the loop, and the words that sum it up."""
+
+from pathlib import Path
+from typing import Any
+
+import jax
+
+from jaxvfi.data.training_data import open_training_data
+from jaxvfi.errors import UserError
+from jaxvfi.reporting import SILENT, Reporter
+from jaxvfi.training.checkpoints import Record
+from jaxvfi.training.clock import Clock
+from jaxvfi.training.config import Config, differences
+from jaxvfi.training.directory import Result, RunDirectory
+from jaxvfi.training.hosts import is_primary, on_primary
+from jaxvfi.training.loop import Loop
+from jaxvfi.training.losses import unsupported_terms
+from jaxvfi.training.placement import Placement
+from jaxvfi.training.plan import Plan
+
+
+def train(plan: Plan, reporter: Reporter = SILENT) -> Result:
+    """Begin the run, resume it, or return the result of a finished one. Every host makes the same call."""
+    config, directory, clock = plan.config, RunDirectory(plan.directory), Clock()
+    reporter = reporter if is_primary() else SILENT
+    directory.refuse_changes(config)
+    if result := _finished(directory, config):
+        reporter.say(f"{directory.path} is already finished.")
+        return result
+    for note in plan.notes:
+        reporter.say(note)
+    placement = place(config)
+    with directory.claimed():
+        directory.refuse_changes(config)
+        data = open_data(config, reporter)
+        result = directory.read_result()
+        record = result.record if result else directory.checkpoints.newest_sound(reporter)
+        directory.refuse_changes(config, same_data=not record or record.fingerprint == data.fingerprint)
+        if result:
+            return result
+        on_primary(lambda: directory.write_config(config))
+        _introduce(placement, directory.path, reporter)
+        return Loop(placement, data, directory, record or Record(data.fingerprint), reporter).run(clock)
+
+
+def place(config: Config) -> Placement:
+    """Refuse a config whose parts do not fit together, and lay any other out on the devices."""
+    model = config.model
+    if not config.loss.weights:
+        raise UserError("Every weight in [loss] is 0. Set one, such as l1 = 1.")
+    if config.data.crop % model.size_multiple:
+        raise UserError(
+            f"This model needs a crop that is a multiple of {model.size_multiple}, not {config.data.crop}."
+        )
+    for term, field in unsupported_terms(model, config.loss).items():
+        raise UserError(f"A '{model.kind}' model gives no {field}, so loss.{term} must be 0.")
+    return Placement.of(config)
+
+
+def open_data(config: Config, reporter: Reporter) -> Any:
+    return open_training_data(
+        config.data,
+        config.needs,
+        seed=config.seed,
+        steps=config.steps,
+        batch_size=config.batch_size,
+        reporter=reporter,
+    )
+
+
+def summary(result: Result, path: Path) -> str:
+    record, directory = result.record, RunDirectory(path)
+    lines = [
+        f"Stopped at step {record.step} ({result.stopped_by}) and saved. The same command continues."
+        if result.stopped_by
+        else f"Finished after {record.step} steps."
+    ]
+    scores = {
+        f"at step {record.best_step} (the best)": record.best_psnr,
+        "before training": record.start_psnr,
+        "for plain blending": result.blend_psnr,
+    }
+    known = [f"{score:.2f} dB {label}" for label, score in scores.items() if score is not None]
+    lines.append(f"Held-out PSNR: {', '.join(known)}.")
+    if result.skipped:
+        lines.append(f"Updates skipped as not finite: {result.skipped}.")
+    if directory.picture.exists():
+        lines.append(f"Picture: {directory.picture}")
+    return "\n".join([*lines, f"Use it with: --model {path}"])
+
+
+def _finished(directory: RunDirectory, config: Config) -> Result | None:
+    """If the data's path has changed, only opening the data can tell whether it is the same run."""
+    stored = directory.stored_config()
+    same = stored and all(name.startswith("run.") for name in differences(stored, config))
+    return directory.read_result() if same else None
+
+
+def _introduce(placement: Placement, path: Path, reporter: Reporter) -> None:
+    config = placement.config
+    parameters = sum(array.size for array in jax.tree.leaves(placement.state.generator.params))
+    length = f"{config.schedule_minutes:g} minutes" if config.schedule_minutes else f"{config.steps:,} steps"
+    reporter.say(
+        f"Training '{config.model.kind}' ({parameters:,} parameters) in {path}: {length}, batches of "
+        f"{config.batch_size} at {config.data.crop}x{config.data.crop}, on {placement.description}."
+    )
+    if placement.mesh.size < (config.run.devices or jax.device_count()):
+        reporter.say(f"Of {jax.device_count()} devices, only so many can share this batch size evenly.")

@@ -1,0 +1,106 @@
+"""The one train step: a pure function, the same on one device and on many hosts."""
+
+from functools import partial
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import optax
+from jax import lax
+from jaxtyping import Array
+
+from jaxvfi.data.batch import Batch
+from jaxvfi.training.augment import augment
+from jaxvfi.training.config import Config
+from jaxvfi.training.losses import Scalar, loss_terms
+from jaxvfi.training.optimizers import build_optimizer
+from jaxvfi.training.state import Learner, TrainState, build_discriminators
+
+Metrics = dict[str, Scalar]
+_Both = tuple[Any, Any]
+"""Something of the generator's, and the same of the discriminators' or None."""
+
+
+def train_step(config: Config, state: TrainState, batch: Batch, rate: Scalar) -> tuple[TrainState, Metrics]:
+    key = jax.random.fold_in(jax.random.wrap_key_data(state.key), state.step)
+    # Or XLA repeats the augmentation inside every operation that reads the batch.
+    batch = lax.optimization_barrier(augment(batch, key, config.augment))
+    gradients, statistics, metrics = _accumulate(config, state, batch)
+
+    generator = _update(config, state.generator, gradients[0], statistics[0], rate)
+    discriminators = state.discriminators and _update(
+        config,
+        state.discriminators,
+        _discriminator_gradients(config, gradients[1]),
+        statistics[1],
+        rate * config.discriminator.rate_factor,
+    )
+    metrics["gradient_norm"] = optax.tree.norm(gradients[0])
+    finite = jnp.isfinite(optax.tree.norm((metrics, statistics, gradients[1])))
+    generator, discriminators = optax.tree.where(
+        finite, (generator, discriminators), (state.generator, state.discriminators)
+    )
+    state = state.replace(
+        step=state.step + 1,
+        generator=generator,
+        discriminators=discriminators,
+        skipped=state.skipped + ~finite,
+        skipped_in_a_row=jnp.where(finite, 0, state.skipped_in_a_row + 1),
+    )
+    return state, {**metrics, "skipped": state.skipped, "skipped_in_a_row": state.skipped_in_a_row}
+
+
+def _objective(config: Config, params: _Both, statistics: _Both, batch: Batch) -> tuple[Scalar, Any]:
+    frames = batch.frames.astype(jnp.float32) / 255
+    flow, teacher = jax.tree.map(lambda array: array.astype(jnp.float32), (batch.flow, batch.teacher))
+    model = config.model.clone(dtype=jnp.dtype(config.precision))
+    prediction, model_statistics = _apply(
+        model, params[0], statistics[0], frames[:, 0], frames[:, 2], batch.t, flow
+    )
+    terms, critic_statistics = loss_terms(config.loss, prediction, frames, teacher), None
+    if critics := build_discriminators(config):
+        gaps, critic_statistics = _apply(critics, params[1], statistics[1], frames[:, 1], prediction.frame)
+        terms |= {f"{name}_adversarial": gap for name, gap in gaps.items()}
+    loss = jnp.asarray(sum(weight * terms[name] for name, weight in config.loss.weights.items()))
+    return loss, ((model_statistics, critic_statistics), {"loss": loss, **terms})
+
+
+def _apply(module: Any, params: Any, statistics: Any, *inputs: Any) -> tuple[Any, Any]:
+    return module.apply({"params": params, **statistics}, *inputs, train=True, mutable=list(statistics))
+
+
+def _accumulate(config: Config, state: TrainState, batch: Batch) -> tuple[_Both, _Both, Metrics]:
+    """The mean gradients and metrics over the parts of the batch, and the statistics after the last."""
+    objective = partial(_objective, config)
+    if config.run.remat:
+        objective = jax.checkpoint(objective, policy=jax.checkpoint_policies.dots_saveable)
+    params = state.generator.params, state.discriminators and state.discriminators.params
+    statistics = state.generator.statistics, state.discriminators and state.discriminators.statistics
+    differentiate = partial(jax.grad(objective, has_aux=True), params)
+    if config.accumulation == 1:
+        gradients, (statistics, metrics) = differentiate(statistics, batch)
+        return gradients, statistics, metrics
+
+    def add_part(carry: tuple[_Both, _Both], part: Batch) -> tuple[tuple[_Both, _Both], Metrics]:
+        gradients, (statistics, metrics) = differentiate(carry[1], part)
+        return (optax.tree.add_scale(carry[0], 1 / config.accumulation, gradients), statistics), metrics
+
+    # Part k is every n-th example from the k-th, so that each device has its share of every part.
+    parts = jax.tree.map(lambda x: x.reshape(-1, config.accumulation, *x.shape[1:]).swapaxes(0, 1), batch)
+    (gradients, statistics), metrics = lax.scan(add_part, (optax.tree.zeros_like(params), statistics), parts)
+    return gradients, statistics, jax.tree.map(jnp.mean, metrics)
+
+
+def _discriminator_gradients(config: Config, gradients: Any) -> Any:
+    """One backward pass serves both players: a discriminator climbs, unweighted, what the model descends."""
+    weights = config.loss.weights
+    return {
+        name: optax.tree.scale(-1 / weights[f"{name}_adversarial"], tree) for name, tree in gradients.items()
+    }
+
+
+def _update(config: Config, learner: Learner, gradients: Any, statistics: Any, rate: Array) -> Learner:
+    updates, optimizer = build_optimizer(config.optimizer).update(
+        gradients, learner.optimizer, learner.params
+    )
+    return Learner(optax.tree.add_scale(learner.params, rate, updates), statistics, optimizer)

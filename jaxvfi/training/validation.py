@@ -1,0 +1,52 @@
+"""Scores and pictures on held-out frames, through the path that users' frames take."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any
+
+import jax
+import numpy as np
+
+from jaxvfi.compiling import COMPILER_OPTIONS
+from jaxvfi.evaluation.metrics import psnr
+from jaxvfi.inference.interpolator import Interpolator
+from jaxvfi.inspection.pictures import panel_grid, prediction_panels
+from jaxvfi.models.contract import Model, Variables
+from jaxvfi.training.hosts import from_all_hosts
+
+_PICTURE_SIZE = (288, 512)
+
+
+def held_out_psnr(interpolate: Callable[..., np.ndarray], examples: Sequence[Any]) -> float:
+    """The mean over all target frames. The hosts share the examples, so every host must call it."""
+    scores = []
+    for index in range(jax.process_index(), len(examples), jax.process_count()):
+        example = examples[index]
+        frames = interpolate(example.first, example.last, example.times)
+        scores += [psnr(frame, target) for frame, target in zip(frames, example.targets, strict=True)]
+    total, count = from_all_hosts([sum(scores), len(scores)]).sum(axis=0)
+    return float(total / count)
+
+
+def cross_fade(first: np.ndarray, last: np.ndarray, times: Sequence[float]) -> np.ndarray:
+    """The `blend` baseline, without a compilation for each size of frame."""
+    return np.stack([np.rint((1 - t) * first + t * last).astype(np.uint8) for t in map(np.float32, times)])
+
+
+def draw(model: Interpolator, examples: Sequence[Any]) -> np.ndarray:
+    """Inputs, prediction, truth and the model's maps, for the middle of the example that changes most."""
+    example = max(examples, key=lambda e: np.abs(_window(e.first).astype(np.int16) - _window(e.last)).mean())
+    middle = len(example.times) // 2
+    first, last, truth = map(_window, (example.first, example.last, example.targets[middle]))
+    prediction = _predict(model.module, model.variables, *model.inputs(first, last, example.times[middle]))
+    return panel_grid(prediction_panels(first, last, prediction, truth))
+
+
+@partial(jax.jit, static_argnums=0, compiler_options=COMPILER_OPTIONS)
+def _predict(model: Model, variables: Variables, *inputs: Any) -> Any:
+    return model.apply(variables, *inputs)
+
+
+def _window(frame: np.ndarray) -> np.ndarray:
+    top, left = (max(0, have - want) // 2 for have, want in zip(frame.shape[:2], _PICTURE_SIZE, strict=True))
+    return frame[top : top + _PICTURE_SIZE[0], left : left + _PICTURE_SIZE[1]]

@@ -1,0 +1,68 @@
+"""Starting from another model's weights: arrays of the same name and shape load, and the rest are listed."""
+
+import math
+from collections import Counter
+from collections.abc import Iterable
+
+import jax
+import numpy as np
+from flax.traverse_util import flatten_dict, unflatten_dict
+
+from jaxvfi.errors import UserError
+from jaxvfi.models.contract import Model, Variables, initial_variables
+from jaxvfi.reporting import Reporter
+from jaxvfi.weights.sources import resolve_model
+
+_Shapes = dict[tuple[str, ...], tuple[int, ...]]
+
+
+def are_related(first: Model, second: Model) -> bool:
+    """Whether the two have at least half of the smaller one's parameters in common."""
+    one, other = _model_shapes(first), _model_shapes(second)
+    return 2 * _size(_common(one, other)) >= min(_size(one), _size(other))
+
+
+def starting_variables(model: Model, init: str, seed: int, reporter: Reporter) -> Variables:
+    """Fresh variables, overlaid with whatever fits from the model `init`, if one is named."""
+
+    def fresh() -> Variables:
+        return initial_variables(model, jax.random.key(seed))
+
+    if not init:
+        return fresh()
+    source = resolve_model(init)[1]
+    wanted, offered = _model_shapes(model), _shapes(source)
+    common = _common(wanted, offered)
+    if not common:
+        raise UserError(f"{init}: it has no weights that fit this '{model.kind}' model.")
+    reporter.say(f"Loaded {len(common)} of {len(wanted)} arrays from {init}.")
+    for label, shapes in (("Starting fresh", wanted), (f"Not used from {init}", offered)):
+        if rest := shapes.keys() - common.keys():
+            reporter.say(f"{label}: {_summary(rest)}.")
+    arrays = flatten_dict(source)
+    loaded = {path: np.asarray(arrays[path], np.float32) for path in common}
+    return unflatten_dict(loaded if common == wanted else {**flatten_dict(fresh()), **loaded})
+
+
+def _model_shapes(model: Model) -> _Shapes:
+    return _shapes(jax.eval_shape(lambda: initial_variables(model, jax.random.key(0))))
+
+
+def _shapes(variables: Variables) -> _Shapes:
+    return {path: array.shape for path, array in flatten_dict(variables).items()}
+
+
+def _common(one: _Shapes, other: _Shapes) -> _Shapes:
+    return {path: shape for path, shape in one.items() if other.get(path) == shape}
+
+
+def _size(shapes: _Shapes) -> int:
+    return sum(map(math.prod, shapes.values()))
+
+
+def _summary(paths: Iterable[tuple[str, ...]]) -> str:
+    """A few arrays by name; many, by the part of the model that they belong to."""
+    names = sorted(path[1:] for path in paths)
+    if len(names) <= 8:
+        return ", ".join("/".join(name) for name in names)
+    return ", ".join(f"{part} ({count} arrays)" for part, count in Counter(n[0] for n in names).items())
