@@ -6,10 +6,14 @@ import cv2
 import numpy as np
 
 from jaxvfi.flow.dis import dis_flow
+from jaxvfi.flow.farneback import farneback_flow
+from jaxvfi.flow.lucas_kanade import lucas_kanade_flow
 from jaxvfi.flow.settings import FlowSettings
 
 _METHODS: dict[str, Callable[[np.ndarray, np.ndarray, FlowSettings], np.ndarray]] = {
     "dis": dis_flow,
+    "farneback": farneback_flow,
+    "lucas_kanade": lucas_kanade_flow,
 }
 
 

@@ -16,10 +16,14 @@ class FlowSettings:
     dis_patch_stride: int = 4
     dis_descent_steps: int = 16
     dis_refinement_steps: int = 5
+    farneback_iterations: int = 5
+    farneback_sigma: float = 1.5
 
     def __post_init__(self) -> None:
         if not 1 <= self.dis_patch_stride < 8:
             raise UserError(f"dis_patch_stride must be from 1 to 7, not {self.dis_patch_stride}.")
+        if self.farneback_iterations < 1 or not self.farneback_sigma > 0:
+            raise UserError("farneback_iterations and farneback_sigma must be above 0.")
 
     def shrink_factor(self, height: int, width: int) -> int:
         """How many times smaller than the frame the pictures are on which flow is estimated."""

@@ -1,0 +1,125 @@
+"""ContextNet and FusionNet: from two frames and the flow at the midpoint to the middle frame."""
+
+from typing import Any, ClassVar
+
+import jax.numpy as jnp
+from flax import linen as nn
+from jaxtyping import Array, Float
+
+from jaxvfi.errors import UserError
+from jaxvfi.models.contract import Frames, Model, Prediction
+from jaxvfi.models.rife_layers import Features, PReLU, SqueezeExcite, UpConv, conv
+from jaxvfi.ops.resize import enlarge, shrink
+from jaxvfi.ops.warp import Kernel, sample_positions, warp
+
+HalfFlow = Float[Array, "b h/2 w/2 2"]
+"""From the middle frame to frame 0, in half-resolution pixels. Its negation points to frame 1."""
+
+_LEVELS = 4
+# Fixed gains, which a convolution could absorb. They bring FusionNet's inputs and outputs to similar sizes,
+# so that it starts to learn at once.
+_DIFFERENCE_GAIN = 8
+_FLOW_GAIN = 1 / 8
+_RESIDUAL_GAIN = 1 / 8
+_OUTSIDE_LOGIT = 4
+
+
+class DownBlock(nn.Module):
+    """A residual block that halves the resolution."""
+
+    features: int
+    dtype: Any = jnp.float32
+
+    @nn.compact
+    def __call__(self, x: Features) -> Features:
+        body = PReLU(name="activation1")(conv(self.features, 2, dtype=self.dtype, name="conv1")(x))
+        body = SqueezeExcite(self.dtype, name="gate")(
+            conv(self.features, dtype=self.dtype, name="conv2")(body)
+        )
+        shortcut = conv(self.features, 2, use_bias=False, dtype=self.dtype, name="shortcut")(x)
+        return PReLU(name="activation2")(body + shortcut)
+
+
+class ContextNet(nn.Module):
+    """A frame's features at 1/2 to 1/16 of its size, each warped to the midpoint."""
+
+    width: int
+    dtype: Any = jnp.float32
+
+    @nn.compact
+    def __call__(self, frame: Frames, flow: HalfFlow) -> list[Features]:
+        x, levels = frame - 0.5, []
+        for level in range(_LEVELS):
+            x = DownBlock(self.width << level, self.dtype, name=f"down{level}")(x)
+            levels.append(warp(x, flow))
+            flow = shrink(flow, 2) / 2
+        return levels
+
+
+class FusionNet(nn.Module):
+    """A U-Net that gives logits of the residual (channels 0-2) and the mask (3). Untrained, they are zero."""
+
+    width: int
+    dtype: Any = jnp.float32
+
+    @nn.compact
+    def __call__(self, x: Features, context0: list[Features], context1: list[Features]) -> Features:
+        skips = []
+        for level in range(_LEVELS):
+            skips.append(DownBlock(2 * self.width << level, self.dtype, name=f"down{level}")(x))
+            x = jnp.concatenate([skips[-1], context0[level], context1[level]], axis=-1)
+        for level in reversed(range(_LEVELS)):
+            x = UpConv(self.width << level, dtype=self.dtype, name=f"up{level}")(x)
+            x = PReLU(name=f"up{level}_activation")(x)
+            if level:
+                x = jnp.concatenate([x, skips[level - 1]], axis=-1)
+        return conv(4, kernel_init=nn.initializers.zeros, dtype=self.dtype, name="head")(x).astype(
+            jnp.float32
+        )
+
+
+class FusionModel(Model):
+    """What RIFE and FastRIFE have in common, under the same parameter names. They differ in their flow."""
+
+    midpoint_only: ClassVar[bool] = True
+
+    width: int = 16
+    """Channels of ContextNet's first level; every other width of the two networks is a multiple."""
+    kernel: Kernel = "cubic"
+    """How the two frames are sampled. The papers use "linear"."""
+
+    def __post_init__(self) -> None:
+        if self.width < 1:
+            raise UserError(f"model.width must be at least 1, not {self.width}.")
+        super().__post_init__()
+
+    @property
+    def size_multiple(self) -> int:
+        return 2**_LEVELS
+
+    @nn.nowrap
+    def fuse(self, frame0: Frames, frame1: Frames, half_flow: HalfFlow) -> Prediction:
+        """To be called from a compact method."""
+        flow = 2 * enlarge(half_flow, 2)
+        warped0, warped1 = warp(frame0, flow, self.kernel), warp(frame1, -flow, self.kernel)
+        context = ContextNet(self.width, self.dtype, name="context")
+        inputs = [warped0 + warped1 - 1, _DIFFERENCE_GAIN * (warped0 - warped1), _FLOW_GAIN * flow]
+        logits = FusionNet(self.width, self.dtype, name="fusion")(
+            jnp.concatenate(inputs, axis=-1), context(frame0, half_flow), context(frame1, -half_flow)
+        )
+        residual = 2 * nn.sigmoid(_RESIDUAL_GAIN * logits[..., :3]) - 1
+        mask = nn.sigmoid(logits[..., 3:] + _OUTSIDE_LOGIT * (_outside(-flow) - _outside(flow)))
+        return Prediction(
+            frame=warped1 + mask * (warped0 - warped1) + residual,
+            flow=jnp.concatenate([flow, -flow], axis=-1),
+            mask=mask,
+            extras={"warped_0": warped0, "warped_1": warped1, "residual": residual + 0.5},
+        )
+
+
+def _outside(flow: Float[Array, "b h w 2"]) -> Float[Array, "b h w 1"]:
+    """From 0 to 1 as `flow` points up to a pixel beyond the frame, where a warp only repeats the border."""
+    _, height, width, _ = flow.shape
+    x, y = sample_positions(flow)
+    beyond = jnp.maximum(jnp.maximum(-x, x - (width - 1)), jnp.maximum(-y, y - (height - 1)))
+    return jnp.clip(beyond, 0, 1)[..., None]

@@ -1,0 +1,65 @@
+"""The layers that the RIFE family shares."""
+
+from typing import Any
+
+import jax.numpy as jnp
+from flax import linen as nn
+from jaxtyping import Array, Float
+
+Features = Float[Array, "b h w c"]
+
+
+def conv(features: int, stride: int = 1, **options: Any) -> nn.Conv:
+    """3x3 with a pixel of zeros on every side, as in PyTorch. At stride 2, "SAME" pads differently."""
+    return nn.Conv(features, (3, 3), stride, padding=1, **options)
+
+
+class PReLU(nn.Module):
+    per_channel: bool = True
+
+    @nn.compact
+    def __call__(self, x: Array) -> Array:
+        slope = self.param("slope", nn.initializers.constant(0.25), (x.shape[-1] if self.per_channel else 1,))
+        return jnp.where(x >= 0, x, slope.astype(x.dtype) * x)
+
+
+class UpConv(nn.Module):
+    """`nn.ConvTranspose` with a 4x4 kernel and stride 2, without multiplying by the zeros between pixels."""
+
+    features: int
+    kernel_init: nn.initializers.Initializer = nn.initializers.variance_scaling(4, "fan_in", "normal")
+    """The fan-in counts all 16 taps, of which an output sees 4."""
+    dtype: Any = jnp.float32
+
+    @nn.compact
+    def __call__(self, x: Features) -> Float[Array, "b H W features"]:
+        batch, height, width, channels = x.shape
+        kernel = self.param("kernel", self.kernel_init, (4, 4, channels, self.features))
+        bias = self.param("bias", nn.initializers.zeros, (self.features,))
+        # Each 2x2 window of the input yields the four output pixels that lie between its centres. These are
+        # matrix products because XLA's CPU gradient of the same 2x2 convolution is a hundred times slower.
+        taps = kernel.astype(self.dtype).reshape(2, 2, 2, 2, channels, self.features)[:, ::-1, :, ::-1]
+        taps = taps.transpose(0, 2, 4, 1, 3, 5).reshape(2, 2, channels, 4 * self.features)
+        pixels = x.astype(self.dtype).reshape(-1, channels)
+
+        def share(row: int, column: int) -> Array:
+            product = (pixels @ taps[row, column]).reshape(batch, height, width, -1)
+            return jnp.pad(product, ((0, 0), (1 - row, row), (1 - column, column), (0, 0)))
+
+        cells = share(0, 0) + share(0, 1) + share(1, 0) + share(1, 1)
+        cells = cells.reshape(batch, height + 1, width + 1, 2, 2 * self.features).swapaxes(2, 3)
+        image = cells.reshape(batch, 2 * height + 2, 2 * width + 2, self.features)
+        return image[:, 1:-1, 1:-1] + bias.astype(self.dtype)
+
+
+class SqueezeExcite(nn.Module):
+    """Scales each channel by a gate computed from the means of all channels."""
+
+    dtype: Any = jnp.float32
+
+    @nn.compact
+    def __call__(self, x: Features) -> Features:
+        gate = nn.Dense(16, use_bias=False, dtype=self.dtype, name="squeeze")(x.mean(axis=(1, 2)))
+        gate = PReLU(per_channel=False, name="activation")(gate)
+        gate = nn.Dense(x.shape[-1], use_bias=False, dtype=self.dtype, name="excite")(gate)
+        return x * nn.sigmoid(gate)[:, None, None]
