@@ -1,0 +1,94 @@
+"""The folders that precomputed records are kept in."""
+
+import hashlib
+import shutil
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import cv2
+from filelock import FileLock, Timeout
+
+from jaxvfi.data.batch import Needs
+from jaxvfi.data.records import FORMAT_VERSION, Record, Records, is_whole, write_shard
+from jaxvfi.errors import UserError
+from jaxvfi.files import cache_directory
+from jaxvfi.reporting import Reporter
+
+SHARD_SUFFIX = ".records"
+# Raise it with any change to which tiles are drawn or how they are made.
+_SAMPLING_VERSION = 1
+_RECORDS_PER_SHARD = 128
+_PACKAGE = Path(__file__).parents[1]
+
+
+def cache_root() -> Path:
+    return cache_directory() / "data"
+
+
+def cache_folder(kind: str, needs: Needs, *key: Any) -> Path:
+    """A folder named by `key`, and by the code and settings of the flow, so that it is never stale."""
+    methods = {"dis", *([needs.flow.method] if needs.flow else [])}
+    code = source_digest(f"flow/{module}.py" for module in ["estimate", "settings", *sorted(methods)])
+    description = repr((FORMAT_VERSION, _SAMPLING_VERSION, cv2.__version__, code, needs, key))
+    return cache_root() / f"{kind}-{hashlib.sha256(description.encode()).hexdigest()[:16]}"
+
+
+def source_digest(modules: Iterable[str]) -> str:
+    return hashlib.sha256(b"".join((_PACKAGE / module).read_bytes() for module in modules)).hexdigest()
+
+
+@contextmanager
+def building(folder: Path, reporter: Reporter) -> Iterator[None]:
+    """Hold the folder against other processes, which then find the work done."""
+    lock = FileLock(folder / "lock")
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        try:
+            lock.acquire(blocking=False)
+        except Timeout:
+            reporter.say(f"Waiting for another process to finish {folder}.")
+            lock.acquire()
+    except OSError as error:
+        raise UserError(f"{folder}: cannot write there: {error.strerror}. JAXVFI_CACHE moves it.") from error
+    try:
+        for leftover in folder.glob(".*.partial*"):
+            leftover.unlink()
+        yield
+    finally:
+        lock.release()
+
+
+def numbered_records(
+    folder: Path, count: int, make: Callable[[range], Iterable[Record]], task: str, reporter: Reporter
+) -> Records:
+    """Records 0 to `count` - 1. `make` gives those of a range, and is asked only for missing shards."""
+    spans = [
+        range(count)[start : start + _RECORDS_PER_SHARD] for start in range(0, count, _RECORDS_PER_SHARD)
+    ]
+    shards = {folder / f"{span.start}-{span.stop}{SHARD_SUFFIX}": span for span in spans}
+    with building(folder, reporter):
+        for path, span in shards.items():
+            if not is_whole(path):
+                write_shard(path, make(span))
+            reporter.progress(task, span.stop, count)
+    return Records(shards)
+
+
+def announce(folders: Iterable[Path], size: int, content: str, reporter: Reporter) -> None:
+    """State the cache's size before any work, and refuse if what is missing of it does not fit."""
+    reporter.say(f"Cache: up to {_in_units(size)} for {content}, in {cache_root()}.")
+    present = sum(path.stat().st_size for folder in folders for path in folder.glob(f"[!.]*{SHARD_SUFFIX}"))
+    free = shutil.disk_usage(
+        next(path for path in [cache_root(), *cache_root().parents] if path.exists())
+    ).free
+    if size - present > free:
+        raise UserError(
+            f"{cache_root()}: {_in_units(size - present)} is needed and only {_in_units(free)} is free. "
+            "Delete old caches there, lower cache_gigabytes, or move it with JAXVFI_CACHE."
+        )
+
+
+def _in_units(size: int) -> str:
+    return f"{size / 1e9:.1f} GB" if size >= 1e9 else f"{size / 1e6:.1f} MB"

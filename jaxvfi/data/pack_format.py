@@ -1,0 +1,71 @@
+"""A pack: one shard of short runs of WebP frames, which needs neither PyAV nor TensorFlow to read."""
+
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from jaxvfi.data.clips import FrameClip
+from jaxvfi.data.dataset import Dataset
+from jaxvfi.data.records import Record, Records
+from jaxvfi.data.triplets import Triplet
+from jaxvfi.errors import UserError
+
+PACK_SUFFIX = ".pack"
+
+
+def encode_run(
+    frames: Sequence[np.ndarray], stamps: Sequence[float], triplets: Sequence[Triplet], quality: int
+) -> Record:
+    """The record of a run of RGB frames, of which `triplets` are fit to train on."""
+    options = [cv2.IMWRITE_WEBP_QUALITY, quality]
+    pictures = [cv2.imencode(".webp", cv2.cvtColor(frame, cv2.COLOR_RGB2BGR), options)[1] for frame in frames]
+    return {
+        "webp": np.concatenate(pictures),
+        "offsets": np.cumsum([0, *map(len, pictures)]),
+        "stamps": np.array(stamps, np.float64),
+        "triplets": np.array(triplets, np.uint8),
+        "held_out": np.array(False),
+    }
+
+
+def open_pack(path: Path, name: str) -> Dataset:
+    records = Records([path])
+    splits: dict[bool, list[PackedRun]] = {False: [], True: []}
+    for number, record in enumerate(records):
+        if "webp" not in record:
+            raise UserError(f"{name}: not a file that `jaxvfi pack` wrote.")
+        splits[bool(record["held_out"])].append(PackedRun(path, records, number, record))
+    return Dataset(name, splits[False], splits[True], splits[True], is_pack=True)
+
+
+class PackedRun(FrameClip):
+    def __init__(self, path: Path, records: Records, number: int, record: Record) -> None:
+        self.name = f"run {number}"
+        self._path, self._records, self._number = path, records, number
+        self._stamps = record["stamps"].tolist()
+        self._triplets = [Triplet(*row) for row in record["triplets"].tolist()]
+
+    @property
+    def files(self) -> Sequence[Path]:
+        return [self._path]
+
+    @property
+    def length(self) -> int:
+        return len(self._stamps)
+
+    def stamps(self) -> Sequence[float]:
+        return self._stamps
+
+    def triplets(self, max_gap: int, midpoint_only: bool) -> list[Triplet]:
+        within = (triplet for triplet in self._triplets if triplet.gap <= max_gap)
+        return [triplet for triplet in within if triplet.is_symmetric or not midpoint_only]
+
+    def _load(self, indices: Sequence[int]) -> Iterable[np.ndarray]:
+        record = self._records[self._number]
+        for index in indices:
+            start, stop = record["offsets"][index : index + 2]
+            if (frame := cv2.imdecode(record["webp"][start:stop], cv2.IMREAD_COLOR_RGB)) is None:
+                raise UserError(f"{self._path}: {self._label(index)} is not a readable picture.")
+            yield frame
