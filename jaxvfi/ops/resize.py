@@ -5,6 +5,9 @@ import numpy as np
 from jax import lax
 from jaxtyping import Array, Float
 
+from jaxvfi.ops.channels import hold
+from jaxvfi.ops.stencils import neighbours
+
 
 def enlarge(image: Float[Array, "b h w c"], factor: int) -> Float[Array, "b H W c"]:
     """Bilinear, with half-pixel centres."""
@@ -45,10 +48,9 @@ def _mean_of_phases(image: Array, factor: int, phases: list[int]) -> Array:
 
 def _enlarge_axis(image: Array, factor: int, axis: int) -> Array:
     size = image.shape[axis]
-    widths = [(1, 1) if index == axis else (0, 0) for index in range(image.ndim)]
-    padded = jnp.expand_dims(jnp.pad(image, widths, mode="edge"), axis + 1)
-    before, centre, after = (lax.slice_in_dim(padded, start, start + size, axis=axis) for start in range(3))
+    image = hold(image)
+    before, after, centre = (jnp.expand_dims(part, axis + 1) for part in (*neighbours(image, axis), image))
     offsets = ((np.arange(factor) + 0.5) / factor - 0.5).reshape(-1, *[1] * (image.ndim - axis - 1))
     towards_before, towards_after = (np.maximum(sign * offsets, 0).astype(image.dtype) for sign in (-1, 1))
     phases = centre + towards_before * (before - centre) + towards_after * (after - centre)
-    return phases.reshape(*image.shape[:axis], size * factor, *image.shape[axis + 1 :])
+    return hold(phases).reshape(*image.shape[:axis], size * factor, *image.shape[axis + 1 :])

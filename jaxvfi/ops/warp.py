@@ -8,11 +8,13 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
-from jaxvfi.ops.channels import channel_sum
+from jaxvfi.ops.channels import channel_sum, hold
 
 Kernel = Literal["linear", "cubic"]
 _Taps = Sequence[tuple[Array, Array]]
 """Along one axis: the index and the weight of each sample."""
+_Planes = tuple[Array, Array]
+"""The x and the y of a flow."""
 
 _CUBIC_A = -0.75  # The sharpness that OpenCV and PyTorch use.
 
@@ -22,7 +24,8 @@ def warp(
     image: Float[Array, "b h w c"], flow: Float[Array, "b h w 2"], kernel: Kernel = "linear"
 ) -> Float[Array, "b h w c"]:
     """Sample `image` where `flow` points. Coordinates are float32 whatever the arrays' type."""
-    return _warp(kernel, image, flow.astype(jnp.float32))
+    x, y = jnp.split(flow.astype(jnp.float32), 2, axis=-1)
+    return hold(_warp(kernel, hold(image), (hold(x), hold(y))))
 
 
 def warp_and_blend(
@@ -33,15 +36,20 @@ def warp_and_blend(
     kernel: Kernel = "linear",
 ) -> Float[Array, "b h w c"]:
     """Warp each frame by its half of `flow`, and mix them with the weight `mask` on the first."""
-    warped0, warped1 = warp(frame0, flow[..., :2], kernel), warp(frame1, flow[..., 2:], kernel)
+    to_first, to_last = jnp.split(flow, 2, axis=-1)
+    warped0, warped1 = warp(frame0, to_first, kernel), warp(frame1, to_last, kernel)
     return warped1 + mask * (warped0 - warped1)
 
 
 def sample_positions(flow: Float[Array, "b h w 2"]) -> tuple[Float[Array, "b h w"], Float[Array, "b h w"]]:
     """The x and y that `flow` points at, before clamping."""
-    _, height, width, _ = flow.shape
-    x = jnp.arange(width, dtype=jnp.float32) + flow[..., 0]
-    y = jnp.arange(height, dtype=jnp.float32)[:, None] + flow[..., 1]
+    return _positions((flow[..., :1], flow[..., 1:]))
+
+
+def _positions(flow: _Planes) -> tuple[Array, Array]:
+    _, height, width, _ = flow[0].shape
+    x = jnp.arange(width, dtype=jnp.float32) + flow[0][..., 0]
+    y = jnp.arange(height, dtype=jnp.float32)[:, None] + flow[1][..., 0]
     return x, y
 
 
@@ -65,9 +73,9 @@ def _taps(kernel: Kernel, position: Array, size: int) -> tuple[_Taps, _Taps]:
     return list(zip(indices, weights, strict=True)), list(zip(indices, slopes, strict=True))
 
 
-def _both_taps(kernel: Kernel, flow: Array) -> tuple[tuple[_Taps, _Taps], tuple[_Taps, _Taps]]:
-    x, y = sample_positions(flow)
-    return _taps(kernel, x, flow.shape[2]), _taps(kernel, y, flow.shape[1])
+def _both_taps(kernel: Kernel, flow: _Planes) -> tuple[tuple[_Taps, _Taps], tuple[_Taps, _Taps]]:
+    x, y = _positions(flow)
+    return _taps(kernel, x, x.shape[2]), _taps(kernel, y, y.shape[1])
 
 
 def _sample(image: Array, columns: _Taps, rows: _Taps) -> Array:
@@ -86,23 +94,23 @@ def _sample(image: Array, columns: _Taps, rows: _Taps) -> Array:
 
 
 @partial(jax.custom_vjp, nondiff_argnums=(0,))
-def _warp(kernel: Kernel, image: Array, flow: Array) -> Array:
+def _warp(kernel: Kernel, image: Array, flow: _Planes) -> Array:
     (columns, _), (rows, _) = _both_taps(kernel, flow)
     return _sample(image, columns, rows).astype(image.dtype)
 
 
-def _warp_forward(kernel: Kernel, image: Array, flow: Array) -> tuple[Array, tuple[Array, Array]]:
+def _warp_forward(kernel: Kernel, image: Array, flow: _Planes) -> tuple[Array, Any]:
     return _warp(kernel, image, flow), (image, flow)
 
 
-def _warp_backward(kernel: Kernel, inputs: tuple[Array, Array], gradient: Array) -> tuple[Array, Array]:
+def _warp_backward(kernel: Kernel, inputs: Any, gradient: Array) -> tuple[Array, _Planes]:
     # Written out because XLA's CPU code for the automatic derivative is over ten times slower.
     image, flow = inputs
     (columns, column_slopes), (rows, row_slopes) = _both_taps(kernel, flow)
     gradient = gradient.astype(jnp.float32)
     (image_gradient,) = jax.vjp(lambda source: _sample(source, columns, rows), image)[1](gradient)
-    slopes = _sample(image, column_slopes, rows), _sample(image, columns, row_slopes)
-    return image_gradient, jnp.concatenate([channel_sum(gradient * slope) for slope in slopes], axis=-1)
+    along_x, along_y = _sample(image, column_slopes, rows), _sample(image, columns, row_slopes)
+    return image_gradient, (channel_sum(hold(gradient * along_x)), channel_sum(hold(gradient * along_y)))
 
 
 _warp.defvjp(_warp_forward, _warp_backward)
