@@ -9,8 +9,9 @@ from jaxvfi.errors import UserError
 TAKES_CONFIG_FIELDS = True
 
 _FIELDS = """\
-Any field of the config can follow, by its dotted name or its last part. The usual ones: --data PATH (without it, a
-short demonstration runs), --val-data PATH, --steps N, --batch-size N, --init MODEL, --learning-rate R, --minutes M.
+Any field of the config can follow, by its dotted name or its last part. The usual ones: --data PATH (without
+it, a short demonstration runs), --val-data PATH, --steps N, --batch-size N, --init MODEL,
+--learning-rate R, --minutes M.
 """
 
 

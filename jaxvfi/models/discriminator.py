@@ -46,11 +46,11 @@ class Discriminators(nn.Module):
 
     @nn.compact
     def __call__(self, real: Frames, made: Frames, train: bool = False) -> dict[str, Float[Array, ""]]:
-        # One batch, so that batch norm cannot hide a difference; interleaved, so that no example changes device.
         views = {"frame": lambda frames: frames, "edge": canny}
         gaps = {}
         for name, view in views.items():
             if getattr(self, name):
+                # One batch, or batch norm would hide a difference; interleaved, so nothing changes device.
                 pictures = jnp.stack([view(real), view(made)], axis=1)
                 pictures = pictures.reshape(-1, *pictures.shape[2:])
                 scores = Discriminator(self.features, self.dtype, name=name)(pictures, train).reshape(-1, 2)

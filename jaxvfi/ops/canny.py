@@ -27,8 +27,8 @@ def canny(
 ) -> Float[Array, "b h w 1"]:
     """Edge strength in [0, 1] of RGB or grey images in [0, 1]. It is over 0.5 on Canny's edges.
 
-    The thresholds and `softness` are in the units of `cv2.Canny(..., L2gradient=True)`: the length of the Sobel
-    gradient on a 0-255 scale. Weak edges are followed for `link_steps` pixels from a strong one.
+    The thresholds and `softness` are in the units of `cv2.Canny(..., L2gradient=True)`: the length of the
+    Sobel gradient on a 0-255 scale. Weak edges are followed for `link_steps` pixels from a strong one.
     """
     image = image.astype(jnp.float32)
     grey = 255 * (channel_sum(image * _LUMA) if image.shape[-1] == 3 else image)[..., 0]
@@ -69,7 +69,7 @@ def _sobel(plane: Plane) -> tuple[Plane, Plane]:
 
 
 def _lead_over_neighbours(magnitude: Plane, dx: Plane, dy: Plane) -> Plane:
-    """Thinning: how far a pixel stands above both neighbours along its gradient, to the nearest 45 degrees."""
+    """Thinning: how far a pixel stands above both neighbours along its gradient, rounded to 45 degrees."""
     _, height, width = magnitude.shape
     padded = jnp.pad(magnitude, ((0, 0), (1, 1), (1, 1)))
     across, down = abs(dy) <= _TAN_22_5 * abs(dx), abs(dx) < _TAN_22_5 * abs(dy)

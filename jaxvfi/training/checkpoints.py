@@ -1,7 +1,7 @@
 """Orbax checkpoints that survive being killed, a full disk and later damage.
 
-`STEP/state` holds the arrays by name, so any set of devices can read them. `STEP/record.json` is written last:
-it makes the checkpoint count, and holds a checksum of each file. Older checkpoints are removed only after that.
+`STEP/state` holds the arrays by name, so any set of devices can read them. `STEP/record.json` is written
+last: it makes the checkpoint count, and holds a checksum of each file. Only then are older ones removed.
 """
 
 import dataclasses

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 from flax.traverse_util import flatten_dict
@@ -10,6 +10,7 @@ from flax.traverse_util import flatten_dict
 from jaxvfi.data.batch import Needs
 from jaxvfi.data.config import DataConfig
 from jaxvfi.errors import UserError
+from jaxvfi.models.baselines import Blend
 from jaxvfi.models.contract import Model
 from jaxvfi.models.registry import build_model, model_settings
 from jaxvfi.schema import from_mapping, to_mapping
@@ -26,7 +27,7 @@ def _check_range(section: Any, *names: str, low: float = 0, high: float = math.i
 @dataclass(frozen=True)
 class OptimizerConfig:
     algorithm: Literal["adam", "adamw", "muon"] = "adam"
-    """`muon` serves convolution kernels, scaled so that Adam's learning rates suit it; AdamW does the rest."""
+    """`muon` serves convolution kernels, scaled to suit Adam's learning rates; AdamW does the rest."""
     learning_rate: float = 1e-4
     weight_decay: float = 0.0
     """Decoupled from the gradient for `adamw` and `muon`; added to the gradient for `adam`."""
@@ -127,8 +128,8 @@ class RunConfig:
 
 @dataclass(frozen=True)
 class Config:
-    model: Model
-    data: DataConfig = DataConfig()
+    model: Model = field(default_factory=Blend)
+    data: DataConfig = field(default_factory=DataConfig)
     loss: LossConfig = LossConfig()
     optimizer: OptimizerConfig = OptimizerConfig()
     augment: AugmentConfig = AugmentConfig()
@@ -136,7 +137,7 @@ class Config:
     run: RunConfig = RunConfig()
     steps: int = 100_000
     schedule_minutes: float = 0.0
-    """Fit the whole schedule into this much training time, over any number of starts, if `steps` take longer."""
+    """If `steps` would take longer, fit the whole schedule into this much time, over any number of starts."""
     batch_size: int = 16
     """Examples in a step, over all devices and hosts."""
     accumulation: int = 1
@@ -160,7 +161,8 @@ class Config:
 def build_config(table: Mapping[str, Any]) -> Config:
     if not isinstance(table.get("model"), Mapping):
         raise UserError("The config has no [model] table. Add one, extend another config, or give --init.")
-    return from_mapping(Config, {**table, "model": build_model(table["model"])})
+    rest = {name: value for name, value in table.items() if name != "model"}
+    return replace(from_mapping(Config, rest), model=build_model(table["model"]))
 
 
 def config_table(config: Config) -> dict[str, Any]:

@@ -11,6 +11,7 @@ import jax
 import numpy as np
 
 from jaxvfi.data.batch import Batch
+from jaxvfi.data.training_data import TrainingData
 from jaxvfi.errors import UserError
 from jaxvfi.images import write_image
 from jaxvfi.inference.interpolator import Interpolator
@@ -32,7 +33,12 @@ _PROFILED_STEPS = range(2, 7)
 
 class Loop:
     def __init__(
-        self, placement: Placement, data: Any, directory: RunDirectory, record: Record, reporter: Reporter
+        self,
+        placement: Placement,
+        data: TrainingData,
+        directory: RunDirectory,
+        record: Record,
+        reporter: Reporter,
     ) -> None:
         """A `record` at step 0 begins the run; any other names the checkpoint to resume from."""
         self._placement, self._config, self._data = placement, placement.config, data

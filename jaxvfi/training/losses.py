@@ -63,7 +63,7 @@ def warping(frame0: Frames, frame1: Frames, pair_flow: Flows) -> Scalar:
 
 
 def distillation(stage_flows: tuple[Array, ...], teacher: Flows) -> Scalar:
-    """The mean end-point error, summed over stages and both directions, in half-resolution pixels as RIFE's."""
+    """The mean end-point error in half-resolution pixels, as RIFE's, summed over stages and directions."""
     errors = (((flow - resize_to(teacher, flow.shape[1])) / FLOW_STRIDE) ** 2 for flow in stage_flows)
     return jnp.asarray(
         sum(2 * jnp.sqrt(error[..., ::2] + error[..., 1::2] + 1e-6).mean() for error in errors)

@@ -13,11 +13,13 @@ from jaxvfi.data.batch import FLOW_STRIDE, Batch
 from jaxvfi.errors import UserError
 from jaxvfi.models.contract import Variables
 from jaxvfi.training.config import Config
-from jaxvfi.training.state import TrainState, initial_state, state_shapes
+from jaxvfi.training.state import RUN_ONCE, TrainState, initial_state, state_shapes
 from jaxvfi.training.step import train_step
 
 _AXIS = "devices"
 _SMALLEST_SHARDED = 1024
+# JAX 0.10 drops optimisation barriers before it fuses operations for the CPU.
+_KEEP_BARRIERS = {"xla_disable_hlo_passes": "cse_barrier_expander"}
 
 
 @dataclass(frozen=True)
@@ -46,7 +48,11 @@ class Placement:
         )
 
     def new_state(self, variables: Variables) -> TrainState:
-        build = jax.jit(partial(initial_state, self.config), out_shardings=self._state_shardings)
+        build = jax.jit(
+            partial(initial_state, self.config),
+            out_shardings=self._state_shardings,
+            compiler_options=RUN_ONCE,
+        )
         return build(jax.device_get(variables))
 
     def put(self, batch: Batch) -> Batch:
@@ -73,7 +79,8 @@ class Placement:
         )
 
     def compile_step(self) -> Any:
-        return self.jit_step().lower(*self.step_arguments()).compile(COMPILER_OPTIONS)
+        options = COMPILER_OPTIONS | (_KEEP_BARRIERS if jax.default_backend() == "cpu" else {})
+        return self.jit_step().lower(*self.step_arguments()).compile(options)
 
     @property
     def _state_shardings(self) -> TrainState:

@@ -30,7 +30,7 @@ def plan_run(
     fields: Mapping[str, Any] | None = None,
     workdir: str | Path | None = None,
 ) -> Plan:
-    """Later wins: the recipe, its `[demo]` table if there is no data, `init`'s architecture, then `fields`."""
+    """Later wins: the recipe, its `[demo]` table if there is no data, `init`'s architecture, `fields`."""
     fields = fields or {}
     if not config and not fields.get("init"):
         raise UserError(f"Give --config NAME, or --init MODEL to fine-tune. {suggestion('', config_names())}")

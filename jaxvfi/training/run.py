@@ -1,11 +1,10 @@
 """A whole training run: the checks that come first, the loop, and the words that sum it up."""
 
 from pathlib import Path
-from typing import Any
 
 import jax
 
-from jaxvfi.data.training_data import open_training_data
+from jaxvfi.data.training_data import TrainingData, open_training_data
 from jaxvfi.errors import UserError
 from jaxvfi.reporting import SILENT, Reporter
 from jaxvfi.training.checkpoints import Record
@@ -57,7 +56,7 @@ def place(config: Config) -> Placement:
     return Placement.of(config)
 
 
-def open_data(config: Config, reporter: Reporter) -> Any:
+def open_data(config: Config, reporter: Reporter) -> TrainingData:
     return open_training_data(
         config.data,
         config.needs,

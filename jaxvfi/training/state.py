@@ -13,6 +13,9 @@ from jaxvfi.models.discriminator import Discriminators
 from jaxvfi.training.config import Config
 from jaxvfi.training.optimizers import build_optimizer
 
+RUN_ONCE = {"xla_backend_optimization_level": 0}
+"""Compiler options for initialisers, whose random numbers take far longer to optimise than to draw."""
+
 
 class Learner(struct.PyTreeNode):
     """A network's parameters, its other collections (batch statistics) and its own optimiser state."""

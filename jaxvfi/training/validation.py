@@ -8,6 +8,7 @@ import jax
 import numpy as np
 
 from jaxvfi.compiling import COMPILER_OPTIONS
+from jaxvfi.data.examples import Example
 from jaxvfi.evaluation.metrics import psnr
 from jaxvfi.inference.interpolator import Interpolator
 from jaxvfi.inspection.pictures import panel_grid, prediction_panels
@@ -17,7 +18,7 @@ from jaxvfi.training.hosts import from_all_hosts
 _PICTURE_SIZE = (288, 512)
 
 
-def held_out_psnr(interpolate: Callable[..., np.ndarray], examples: Sequence[Any]) -> float:
+def held_out_psnr(interpolate: Callable[..., np.ndarray], examples: Sequence[Example]) -> float:
     """The mean over all target frames. The hosts share the examples, so every host must call it."""
     scores = []
     for index in range(jax.process_index(), len(examples), jax.process_count()):
@@ -33,7 +34,7 @@ def cross_fade(first: np.ndarray, last: np.ndarray, times: Sequence[float]) -> n
     return np.stack([np.rint((1 - t) * first + t * last).astype(np.uint8) for t in map(np.float32, times)])
 
 
-def draw(model: Interpolator, examples: Sequence[Any]) -> np.ndarray:
+def draw(model: Interpolator, examples: Sequence[Example]) -> np.ndarray:
     """Inputs, prediction, truth and the model's maps, for the middle of the example that changes most."""
     example = max(examples, key=lambda e: np.abs(_window(e.first).astype(np.int16) - _window(e.last)).mean())
     middle = len(example.times) // 2

@@ -3,6 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Iterable
+from functools import partial
 
 import jax
 import numpy as np
@@ -11,6 +12,7 @@ from flax.traverse_util import flatten_dict, unflatten_dict
 from jaxvfi.errors import UserError
 from jaxvfi.models.contract import Model, Variables, initial_variables
 from jaxvfi.reporting import Reporter
+from jaxvfi.training.state import RUN_ONCE
 from jaxvfi.weights.sources import resolve_model
 
 _Shapes = dict[tuple[str, ...], tuple[int, ...]]
@@ -26,7 +28,7 @@ def starting_variables(model: Model, init: str, seed: int, reporter: Reporter) -
     """Fresh variables, overlaid with whatever fits from the model `init`, if one is named."""
 
     def fresh() -> Variables:
-        return initial_variables(model, jax.random.key(seed))
+        return jax.jit(partial(initial_variables, model), compiler_options=RUN_ONCE)(jax.random.key(seed))
 
     if not init:
         return fresh()
