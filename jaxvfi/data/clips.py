@@ -1,13 +1,14 @@
 """Clips: runs of frames, wherever they are stored."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property
 from importlib import import_module
 from pathlib import Path
 from typing import Any
 
+import cv2
 import numpy as np
 
 from jaxvfi.data.triplets import Triplet, triplets_ending_at
@@ -39,6 +40,11 @@ class Clip(ABC):
     @abstractmethod
     def length(self) -> int:
         """The number of frames."""
+
+    @property
+    def identity(self) -> Hashable:
+        """Equal for two clips that are the same frames on disk, by whatever path they were found."""
+        return self.files[0].resolve()
 
     @abstractmethod
     def frames(self, wanted: Wanted = _everything) -> TimedFrames:
@@ -105,6 +111,41 @@ class FrameClip(Clip):
                     f"{self._label(index)}: its size is {frame.shape[1]}x{frame.shape[0]}, "
                     f"but {self._label(indices[0])} is {shape[1]}x{shape[0]}."
                 )
+            yield frame
+
+
+class StoredRun(FrameClip):
+    """One of the many runs of encoded frames in a pack or a TFDS data set."""
+
+    def __init__(self, name: str, container: Path) -> None:
+        self.name, self._container = name, container
+
+    @abstractmethod
+    def _encoded(self) -> Sequence[bytes | np.ndarray]:
+        """The picture file of each frame."""
+
+    @abstractmethod
+    def _sound_triplets(self) -> list[Triplet] | None:
+        """Those that screening passed, if the run was screened."""
+
+    @property
+    def files(self) -> Sequence[Path]:
+        return [self._container]
+
+    @property
+    def identity(self) -> Hashable:
+        return self._container.resolve(), self.name
+
+    def triplets(self, max_gap: int, midpoint_only: bool) -> list[Triplet]:
+        triplets, sound = super().triplets(max_gap, midpoint_only), self._sound_triplets()
+        return triplets if sound is None else sorted(set(triplets) & set(sound))
+
+    def _load(self, indices: Sequence[int]) -> Iterable[np.ndarray]:
+        pictures = self._encoded()
+        for index in indices:
+            frame = cv2.imdecode(np.frombuffer(pictures[index], np.uint8), cv2.IMREAD_COLOR_RGB)
+            if frame is None:
+                raise DamagedClip(f"{self._container}: {self._label(index)} is not a readable picture.")
             yield frame
 
 

@@ -25,10 +25,11 @@ class Stretch:
 
     clip: Clip
     start: int = 0
+    stop: int | None = None
 
     @property
     def span(self) -> range:
-        return range(self.start, self.clip.length)
+        return range(self.clip.length)[self.start : self.stop]
 
 
 class Draw(NamedTuple):
@@ -76,6 +77,18 @@ def draw_along(
             t = 0.5 if midpoint_only else time_of([frame.stamp for frame in three])
             made += tiles
             yield Draw(triplet, [frame.picture for frame in three], t, size, tiles)
+
+
+def sound_triplets(recent: Recent, tolerance: float) -> list[Triplet]:
+    """Every flawless triplet of the recent frames, counted from the earliest. None without one of gap 2."""
+    length, start = len(recent.frames), recent.earliest
+
+    def sound(triplet: Triplet) -> bool:
+        return not recent.flaw(Triplet(*(start + index for index in triplet)), tolerance)
+
+    triplets = [triplet for last in range(length) for triplet in triplets_ending_at(last, 0, length, False)]
+    narrow = [triplet for triplet in triplets if triplet.gap == 2 and sound(triplet)]
+    return narrow and narrow + [triplet for triplet in triplets if triplet.gap > 2 and sound(triplet)]
 
 
 def balanced_shares(total: int, lengths: Sequence[int]) -> list[int]:

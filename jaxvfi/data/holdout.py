@@ -33,7 +33,7 @@ _FRAMES_PER_EXAMPLE = 20
 class Split:
     train: list[Stretch]
     """In a seeded order, so that the first few are a fair sample."""
-    held_out: list[Clip]
+    held_out: list[Stretch]
     validation: list[Example]
 
     @property
@@ -51,9 +51,8 @@ def split_dataset(dataset: Dataset, config: DataConfig, omissions: Omissions, re
     if config.val_path:
         other = open_dataset(config.val_path)
         given = other.val or other.test or other.train
-    if given and not (dataset.is_pack and given is dataset.val):
-        taken = {clip.files[0].resolve() for clip in given if clip.files}
-        clips = [clip for clip in clips if not (clip.files and clip.files[0].resolve() in taken)]
+        taken = {clip.identity for clip in given}
+        clips = [clip for clip in clips if clip.identity not in taken]
         if not clips:
             raise UserError(f"{dataset.name}: every clip of it is also in the validation data.")
     clips, given = (_in_seeded_order(each, config, omissions) for each in (clips, given))
@@ -71,7 +70,7 @@ def split_dataset(dataset: Dataset, config: DataConfig, omissions: Omissions, re
             return _split_by_time(clips[0], config, reporter)
         if validation := _validation(held_out, config, omissions):
             reporter.say(f"Validating on {len(validation)} triplets from {len(held_out)} held-out clips.")
-            return Split(train, held_out, validation)
+            return Split(train, [Stretch(clip) for clip in held_out], validation)
         if given:
             break
         clips = clips[len(held_out) :]
@@ -97,7 +96,7 @@ def _split_by_time(clip: Clip, config: DataConfig, reporter: Reporter) -> Split:
     reporter.say(
         f"Validating on {len(validation)} triplets in frames 0-{held - 1}; training from frame {start}."
     )
-    return Split([Stretch(clip, start)], [], validation)
+    return Split([Stretch(clip, start)], [Stretch(clip, 0, held)], validation)
 
 
 def _validation(clips: list[Clip], config: DataConfig, omissions: Omissions) -> list[Example]:

@@ -7,6 +7,7 @@ from pathlib import Path, PurePosixPath
 from jaxvfi.data.clips import Clip, ImageClip, VideoClip
 from jaxvfi.data.dataset import Dataset, Protocol
 from jaxvfi.data.pack_format import PACK_SUFFIX, open_pack
+from jaxvfi.data.tfds_source import open_prepared, open_tfds
 from jaxvfi.errors import UserError
 from jaxvfi.images import is_image, natural_order
 from jaxvfi.video.suffixes import VIDEO_SUFFIXES
@@ -29,8 +30,6 @@ def open_dataset(source: str | Path) -> Dataset:
             return _open_path(path, str(source))
     except OSError as error:
         raise UserError(f"{error.filename or source}: {error.strerror}") from error
-    from jaxvfi.data.tfds_source import open_tfds
-
     return open_tfds(str(source))
 
 
@@ -161,6 +160,7 @@ def _split_folders(root: Path, name: str) -> Dataset | None:
 
 
 _LAYOUTS: tuple[Callable[[Path, str], Dataset | None], ...] = (
+    open_prepared,
     _vimeo,
     _middlebury,
     _snu_film,

@@ -1,12 +1,12 @@
 """A pack: one shard of short runs of WebP frames, which needs neither PyAV nor TensorFlow to read."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 import cv2
 import numpy as np
 
-from jaxvfi.data.clips import FrameClip
+from jaxvfi.data.clips import StoredRun
 from jaxvfi.data.dataset import Dataset
 from jaxvfi.data.records import Record, Records
 from jaxvfi.data.triplets import Triplet
@@ -23,10 +23,9 @@ def encode_run(
     pictures = [cv2.imencode(".webp", cv2.cvtColor(frame, cv2.COLOR_RGB2BGR), options)[1] for frame in frames]
     return {
         "webp": np.concatenate(pictures),
-        "offsets": np.cumsum([0, *map(len, pictures)]),
+        "starts": np.cumsum([0, *map(len, pictures[:-1])]),
         "stamps": np.array(stamps, np.float64),
         "triplets": np.array(triplets, np.uint8),
-        "held_out": np.array(False),
     }
 
 
@@ -40,16 +39,12 @@ def open_pack(path: Path, name: str) -> Dataset:
     return Dataset(name, splits[False], splits[True], splits[True], is_pack=True)
 
 
-class PackedRun(FrameClip):
+class PackedRun(StoredRun):
     def __init__(self, path: Path, records: Records, number: int, record: Record) -> None:
-        self.name = f"run {number}"
-        self._path, self._records, self._number = path, records, number
+        super().__init__(f"run {number}", path)
+        self._records, self._number = records, number
         self._stamps = record["stamps"].tolist()
         self._triplets = [Triplet(*row) for row in record["triplets"].tolist()]
-
-    @property
-    def files(self) -> Sequence[Path]:
-        return [self._path]
 
     @property
     def length(self) -> int:
@@ -58,14 +53,9 @@ class PackedRun(FrameClip):
     def stamps(self) -> Sequence[float]:
         return self._stamps
 
-    def triplets(self, max_gap: int, midpoint_only: bool) -> list[Triplet]:
-        within = (triplet for triplet in self._triplets if triplet.gap <= max_gap)
-        return [triplet for triplet in within if triplet.is_symmetric or not midpoint_only]
+    def _sound_triplets(self) -> list[Triplet]:
+        return self._triplets
 
-    def _load(self, indices: Sequence[int]) -> Iterable[np.ndarray]:
+    def _encoded(self) -> list[np.ndarray]:
         record = self._records[self._number]
-        for index in indices:
-            start, stop = record["offsets"][index : index + 2]
-            if (frame := cv2.imdecode(record["webp"][start:stop], cv2.IMREAD_COLOR_RGB)) is None:
-                raise UserError(f"{self._path}: {self._label(index)} is not a readable picture.")
-            yield frame
+        return np.split(record["webp"], record["starts"][1:])

@@ -1,8 +1,137 @@
-"""Data sets named as in TensorFlow Datasets."""
+"""Reading data sets that TensorFlow Datasets has prepared. Nothing is downloaded."""
 
-from jaxvfi.data.dataset import Dataset
+import os
+import re
+from collections.abc import Sequence
+from functools import cached_property, lru_cache
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+from jaxvfi.data.clips import StoredRun
+from jaxvfi.data.dataset import Dataset, Protocol
+from jaxvfi.data.pipeline import import_tensorflow
+from jaxvfi.data.triplets import Triplet
 from jaxvfi.errors import UserError
+from jaxvfi.images import natural_order
+
+OWN_NAMES = ("adobe240", "middlebury_other", "snu_film", "ucf101_triplets", "vimeo90k")
+"""The builders that `open_tfds` runs by itself, on the files in TFDS's folder for manual downloads."""
+_NAME = re.compile(r"(?P<builder>[a-z]\w*)(/(?P<config>\w[\w.-]*))?(:(?P<version>\d+\.\d+\.\d+))?")
+_INFO = "dataset_info.json"
+
+
+def import_tfds() -> Any:
+    try:
+        import_tensorflow()
+        import tensorflow_datasets as tfds
+    except ImportError as error:
+        raise UserError("TFDS data sets need the train extra: pip install 'jaxvfi[train]'.") from error
+    # Either of these would otherwise ask Google Cloud about each data set.
+    tfds.core.visibility.set_availables([tfds.core.visibility.DatasetType.TFDS_PUBLIC])
+    tfds.core.utils.gcs_utils._is_gcs_disabled = True
+    return tfds
+
+
+def data_directory() -> Path:
+    return Path(os.environ.get("TFDS_DATA_DIR") or "~/tensorflow_datasets").expanduser()
 
 
 def open_tfds(name: str) -> Dataset:
-    raise UserError(f"{name}: no such file or folder.")
+    """By `builder[/config][:version]`. A name that is nobody's is taken for a mistyped path."""
+    match = _NAME.fullmatch(name)
+    if match and match["builder"] in OWN_NAMES:
+        folder = import_module("jaxvfi.data.tfds_builders").prepare(match["builder"], match["config"])
+    elif match:
+        folder = _newest_version(
+            name, data_directory() / match["builder"] / (match["config"] or ""), match["version"]
+        )
+    if not (match and folder and (dataset := open_prepared(folder, name))):
+        raise UserError(
+            f"{name}: no such file or folder" + ", nor prepared TFDS data set" * bool(match) + "."
+        )
+    return dataset
+
+
+def _newest_version(name: str, root: Path, version: str | None) -> Path | None:
+    pattern = f"{version or '*.*.*'}/{_INFO}"
+    found = [info.parent for info in [*root.glob(pattern)] or root.glob(f"*/{pattern}")]
+    if len(configs := sorted({folder.parent.name for folder in found})) > 1:
+        raise UserError(f"{name}: add one of its prepared configs: /{', /'.join(configs)}.")
+    return max(found, key=natural_order, default=None)
+
+
+def open_prepared(folder: Path, name: str) -> Dataset | None:
+    """The data set in a folder that TFDS wrote, if it is one."""
+    if not ((folder / _INFO).is_file() and (folder / "features.json").is_file()):
+        return None
+    prepared = _Prepared(folder, name)
+    train, val, test = (
+        [_TfdsRun(prepared, split, index) for index in range(prepared.counts.get(split, 0))]
+        for split in ("train", "validation", "test")
+    )
+    if not (train or val or test):
+        raise UserError(f"{name}: it has no train, validation or test examples.")
+    gap = prepared.metadata.get("gap", 2)
+    return Dataset(name, train, test or val or train, val, Protocol(gap=gap))
+
+
+class _Prepared:
+    def __init__(self, folder: Path, name: str) -> None:
+        self._tfds = import_tfds()
+        self._builder = self._tfds.builder_from_directory(folder)
+        info = self._builder.info
+        self.info_path = folder / _INFO
+        self.counts = {split: info.splits[split].num_examples for split in info.splits}
+        self.metadata = dict(info.metadata or {})
+        self._keys = self._find_frames(info.features, name)
+        self._decoders = self._tfds.decode.SkipDecoding()
+        for key in reversed(self._keys):
+            self._decoders = {key: self._decoders}
+        self._sources = {}
+        if info.file_format == self._tfds.core.FileFormat.ARRAY_RECORD:
+            self._sources = self._builder.as_data_source(decoders=self._decoders)
+        self.example = lru_cache(maxsize=32)(self._read)
+
+    def _find_frames(self, features: Any, name: str) -> tuple[str, ...]:
+        kinds = self._tfds.features
+        for keys in (("frames",), ("video",), ("video", "frames")):
+            feature = features
+            for key in keys:
+                has_members = isinstance(getattr(feature, "feature", feature), kinds.FeaturesDict)
+                feature = feature[key] if has_members and key in feature.keys() else None  # noqa: SIM118
+            if isinstance(getattr(feature, "feature", None), kinds.Image):
+                return keys
+        raise UserError(f"{name}: it has no sequence of images called frames, video or video/frames.")
+
+    def _read(self, split: str, index: int) -> dict[str, Any]:
+        if self._sources:
+            example = self._sources[split][index]
+        else:
+            # TFRecord files allow no random access, but a slice skips to its place without decoding.
+            one = self._builder.as_dataset(split=f"{split}[{index}:{index + 1}]", decoders=self._decoders)
+            example = next(one.as_numpy_iterator())
+        frames = example
+        for key in self._keys:
+            frames = frames[key]
+        return {**example, "frames": frames}
+
+
+class _TfdsRun(StoredRun):
+    def __init__(self, prepared: _Prepared, split: str, index: int) -> None:
+        super().__init__(f"{split}/{index}", prepared.info_path)
+        self._prepared, self._place = prepared, (split, index)
+
+    @cached_property
+    def length(self) -> int:
+        return self._prepared.metadata.get("frames_per_example") or len(self._encoded())
+
+    def stamps(self) -> Sequence[float]:
+        return list(self._prepared.example(*self._place).get("stamps", range(self.length)))
+
+    def _sound_triplets(self) -> list[Triplet] | None:
+        rows = self._prepared.example(*self._place).get("sound_triplets", ())
+        return [Triplet(*map(int, row)) for row in rows] or None
+
+    def _encoded(self) -> Sequence[bytes]:
+        return self._prepared.example(*self._place)["frames"]

@@ -94,7 +94,7 @@ def open_training_data(
         source = mix(source, _shuffled_source(scenes, seed), config.synthetic)
     omissions.report(reporter)
 
-    identity = trained_on.portable + fingerprint(split.held_out).portable
+    identity = trained_on.portable + fingerprint(stretch.clip for stretch in split.held_out).portable
     steps_per_draw = config.tiles_per_triplet if dataset.is_pack else 1
     return TrainingData(split.validation, identity, source, steps_per_draw, config.crop, seed, batch_size)
 

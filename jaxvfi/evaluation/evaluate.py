@@ -1,0 +1,122 @@
+"""Scoring models on a data set."""
+
+import statistics
+import threading
+import time
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from jaxvfi.data.dataset import Dataset, Protocol
+from jaxvfi.data.examples import Example
+from jaxvfi.data.layouts import open_dataset
+from jaxvfi.data.parallel import core_count, ordered_map
+from jaxvfi.errors import UserError
+from jaxvfi.evaluation.metrics import SsimVariant, interpolation_error, psnr, ssim
+from jaxvfi.evaluation.protocol import Loader, loaders, starts
+from jaxvfi.evaluation.results import ImageScore, Result
+from jaxvfi.inference.interpolator import Interpolator
+from jaxvfi.reporting import SILENT, Reporter
+
+_MOST_WORKERS_PER_DEVICE = 8
+_TIMING_RUNS, _TIMING_SECONDS = 5, 0.5
+
+
+def evaluate(
+    model: Interpolator,
+    data: str | Path,
+    *,
+    ssim_variant: SsimVariant = "matlab",
+    reporter: Reporter = SILENT,
+    **protocol: Any,
+) -> Result:
+    """Score a model on a path or TFDS name. Other keywords change the fields of its `Protocol`."""
+    dataset = open_dataset(data)
+    dataset = replace(dataset, protocol=replace(dataset.protocol, **protocol))
+    return evaluate_together([model], dataset, ssim_variant, reporter)[0]
+
+
+def evaluate_together(
+    models: Sequence[Interpolator],
+    dataset: Dataset,
+    ssim_variant: SsimVariant = "matlab",
+    reporter: Reporter = SILENT,
+) -> list[Result]:
+    """One pass over the data for all the models. Local devices take examples in turn."""
+    protocol, total = dataset.protocol, count_examples(dataset)
+    if short := [clip.name for clip in dataset.test if not starts(clip, protocol)]:
+        reporter.say(
+            f"Left out {len(short)} clips too short for a gap of {protocol.gap}, such as {short[0]}."
+        )
+    copies = list(zip(*(model.on_each_device() for model in models), strict=True))
+    # Reading, flow and metrics overlap, but a device holds the activations of one example at a time.
+    locks = [threading.Lock() for _ in copies]
+
+    def score(numbered: tuple[int, Loader]) -> tuple[Example, list[list[ImageScore]]]:
+        device, example = numbered[0] % len(copies), numbered[1]()
+        return example, [_score(model, example, locks[device], ssim_variant) for model in copies[device]]
+
+    stream = enumerate(loader for clip in dataset.test for loader in loaders(clip, protocol))
+    workers = max(min(core_count(), _MOST_WORKERS_PER_DEVICE * len(copies)), len(copies))
+    images: list[list[ImageScore]] = [[] for _ in models]
+    timed = None
+    for done, (example, scores) in enumerate(ordered_map(score, stream, workers, workers + 2), 1):
+        # Equal inputs never reach the model, so they say nothing of its speed.
+        if timed is None or (timed.first == timed.last).all():
+            timed, timed_device = example, (done - 1) % len(copies)
+        for so_far, new in zip(images, scores, strict=True):
+            so_far += new
+        reporter.progress(f"Scoring on {dataset.name}", done, total)
+    if timed is None:
+        raise _too_short(dataset.name, protocol)
+    height, width = timed.first.shape[:2]
+    return [
+        Result(scores, model.name, dataset.name, protocol, ssim_variant, _time(copy, timed), (height, width))
+        for model, copy, scores in zip(models, copies[timed_device], images, strict=True)
+    ]
+
+
+def count_examples(dataset: Dataset) -> int:
+    """Raises at once if there are none, or if a video cannot be opened."""
+    if not dataset.test:
+        raise UserError(f"{dataset.name}: it has no test examples.")
+    if total := sum(len(starts(clip, dataset.protocol)) for clip in dataset.test):
+        return total
+    raise _too_short(dataset.name, dataset.protocol)
+
+
+def _too_short(name: str, protocol: Protocol) -> UserError:
+    return UserError(f"{name}: no clip has the {protocol.gap + 1} frames that a gap of {protocol.gap} needs.")
+
+
+def _score(
+    model: Interpolator, example: Example, lock: threading.Lock, variant: SsimVariant
+) -> list[ImageScore]:
+    try:
+        pair = model.pair(example.first, example.last)
+    except UserError as error:
+        raise UserError(f"{example.name}: {error}") from error
+    with lock:
+        frames = [pair.at(t) for t in example.times]
+        del pair
+    return [
+        ImageScore(
+            example.name,
+            t,
+            psnr(frame, truth),
+            ssim(frame, truth, variant),
+            interpolation_error(frame, truth),
+        )
+        for t, frame, truth in zip(example.times, frames, example.targets, strict=True)
+    ]
+
+
+def _time(model: Interpolator, example: Example) -> float:
+    """The median milliseconds for a frame, over a few runs on an example whose size is compiled by now."""
+    runs: list[float] = []
+    while len(runs) < _TIMING_RUNS and sum(runs) < _TIMING_SECONDS:
+        start = time.perf_counter()
+        model(example.first, example.last, example.times)
+        runs.append(time.perf_counter() - start)
+    return 1000 * statistics.median(runs) / len(example.times)

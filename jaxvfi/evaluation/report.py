@@ -1,0 +1,62 @@
+"""Results as tables of plain text."""
+
+from collections.abc import Sequence
+
+from jaxvfi.evaluation.results import ImageScore, Means, Result
+
+_METRICS = ("PSNR", "SSIM", "IE")
+_SSIM_VARIANTS = {"matlab": "matlab (3-D window, as in RIFE)", "per-channel": "per-channel (2-D window)"}
+
+
+def report(results: Sequence[Result], per_image: bool = False) -> str:
+    """The summary, after the scores of each image if asked for, and of each position if there are several."""
+    tables = []
+    if per_image:
+        rows = [
+            (result.data, result.model, image.name, f"{image.t:.3f}", *_cells(image))
+            for result in results
+            for image in result.images
+        ]
+        tables.append(_table(("Data", "Model", "Example", "t", *_METRICS), rows, 3))
+    if several := [result for result in results if len(result.by_time) > 1]:
+        rows = [
+            (result.data, result.model, f"{t:.3f}", *_cells(means))
+            for result in several
+            for t, means in result.by_time.items()
+        ]
+        tables.append(_table(("Data", "Model", "t", *_METRICS), rows, 2))
+    header = ("Data", "Model", "Gap", "Frames", *_METRICS, "ms/frame", "timed at")
+    tables.append(_table(header, [_summary(result) for result in results], 2))
+    variants = " and ".join(sorted({_SSIM_VARIANTS[result.ssim_variant] for result in results}))
+    return "\n\n".join([*tables, f"PSNR in dB. SSIM: {variants}. IE: mean absolute error in 8-bit levels."])
+
+
+def _summary(result: Result) -> tuple[str, ...]:
+    height, width = result.timed_size
+    counts = (str(result.protocol.gap), str(result.count))
+    return (
+        result.data,
+        result.model,
+        *counts,
+        *_cells(result),
+        f"{result.milliseconds:.1f}",
+        f"{width}x{height}",
+    )
+
+
+def _cells(scores: Means | ImageScore) -> tuple[str, str, str]:
+    return f"{scores.psnr:.2f}", f"{scores.ssim:.4f}", f"{scores.ie:.2f}"
+
+
+def _table(header: Sequence[str], rows: Sequence[Sequence[str]], names: int) -> str:
+    """The first `names` columns are set left and the rest right. Nothing is wrapped or cut short."""
+    # A file's name may hold control characters, which a terminal would obey.
+    lines = [[cell if cell.isprintable() else ascii(cell) for cell in row] for row in (header, *rows)]
+    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    lines.insert(1, ["-" * width for width in widths])
+    return "\n".join(
+        "  ".join(
+            f"{cell:{'<' if column < names else '>'}{widths[column]}}" for column, cell in enumerate(line)
+        )
+        for line in lines
+    )
