@@ -7,6 +7,8 @@ from jaxvfi.errors import UserError, suggestion
 from jaxvfi.models.baselines import Blend, FlowBlend
 from jaxvfi.models.contract import Model, Variables
 from jaxvfi.weights.file import load_weights
+from jaxvfi.weights.hub import official_rife
+from jaxvfi.weights.rife_checkpoint import CHECKPOINT_SUFFIXES, checkpoint_in, load_checkpoint
 
 DEFAULT_MODEL = "swift"
 RUN_WEIGHTS = "weights.safetensors"
@@ -14,6 +16,7 @@ RUN_WEIGHTS = "weights.safetensors"
 
 _NAMED: dict[str, Callable[[], tuple[Model, Variables]]] = {
     "swift": lambda: load_weights(Path(__file__).with_name("swift.safetensors")),
+    "rife-4.26": official_rife,
     "blend": lambda: (Blend(), {}),
     "dis": lambda: (FlowBlend(), {}),
 }
@@ -25,9 +28,11 @@ def resolve_model(source: str | Path) -> tuple[Model, Variables]:
         return _NAMED[source]()
     path = Path(source).expanduser()
     if path.is_dir():
-        if not (path / RUN_WEIGHTS).is_file():
-            raise UserError(f"{path}: not a training directory, or one that has saved no weights yet")
-        return load_weights(path / RUN_WEIGHTS)
+        if (path / RUN_WEIGHTS).is_file():
+            return load_weights(path / RUN_WEIGHTS)
+        if checkpoint := checkpoint_in(path):
+            return load_checkpoint(checkpoint)
+        raise UserError(f"{path}: not a training directory, or one that has saved no weights yet")
     if path.is_file():
-        return load_weights(path)
+        return load_checkpoint(path) if path.suffix.lower() in CHECKPOINT_SUFFIXES else load_weights(path)
     raise UserError(f"{source}: no such model, file or training directory. {suggestion(str(source), _NAMED)}")

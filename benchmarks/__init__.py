@@ -1,0 +1,1 @@
+"""Timing jaxvfi beside its peers. Run `python -m benchmarks` from the checkout."""

@@ -1,0 +1,135 @@
+"""Practical-RIFE 4.x (Huang): blocks at rising resolutions correct a flow and a mask, for any t."""
+
+from dataclasses import dataclass
+from typing import Any, ClassVar, Literal
+
+import jax.numpy as jnp
+from flax import linen as nn
+from jaxtyping import Array, Float
+
+from jaxvfi.models.contract import Frames, HostFlow, Model, Prediction, Times
+from jaxvfi.models.rife_layers import Features, PReLU, UpConv, conv
+from jaxvfi.ops.resize import enlarge, pixel_shuffle, shrink
+from jaxvfi.ops.warp import warp
+
+TRUNK_DEPTH = 8
+_LEAK = 0.2
+_TRUNK_INIT = nn.initializers.variance_scaling(1 / 3, "fan_in", "uniform")
+
+
+@dataclass(frozen=True)
+class Design:
+    widths: tuple[int, ...]
+    outputs: int
+    """Channels out of a block: 4 of flow, the mask's logit, and any features for the next block."""
+    residual: bool
+    """Residual layers with leaky ReLU and a head that shuffles, in place of plain layers with PReLU."""
+    encoder: bool
+    """Frames bring learned features, and each block replaces the mask and features instead of adding."""
+
+
+_LATEST = Design((192, 128, 96, 64, 32), outputs=13, residual=True, encoder=True)
+DESIGNS = {
+    "4.0": Design((192, 128, 96, 64), outputs=5, residual=False, encoder=False),
+    "4.6": Design((192, 128, 96, 64), outputs=6, residual=True, encoder=False),
+    "4.25": _LATEST,
+    "4.26": _LATEST,
+}
+
+
+class Encoder(nn.Module):
+    dtype: Any = jnp.float32
+
+    @nn.compact
+    def __call__(self, x: Frames) -> Float[Array, "b h w 4"]:
+        for index, stride in enumerate((2, 1, 1)):
+            x = nn.leaky_relu(conv(16, stride, dtype=self.dtype, name=f"conv{index}")(x), _LEAK)
+        return UpConv(4, dtype=self.dtype, name="head")(x).astype(jnp.float32)
+
+
+class Block(nn.Module):
+    """Its output has the size of its input, or half of it in version 4.0. Untrained, it is zero."""
+
+    width: int
+    design: Design
+    dtype: Any = jnp.float32
+
+    @nn.compact
+    def __call__(self, x: Features) -> Features:
+        residual = self.design.residual
+
+        def activate(x: Array, layer: str) -> Array:
+            return nn.leaky_relu(x, _LEAK) if residual else PReLU(name=f"{layer}_activation")(x)
+
+        for name, features in ("stem0", self.width // 2), ("stem1", self.width):
+            x = activate(conv(features, 2, dtype=self.dtype, name=name)(x), name)
+        stem = x
+        for name in (f"trunk{index}" for index in range(TRUNK_DEPTH)):
+            y = conv(self.width, kernel_init=_TRUNK_INIT, dtype=self.dtype, name=name)(x)
+            if residual:
+                y = y * self.param(f"{name}_beta", nn.initializers.ones, (self.width,)).astype(y.dtype) + x
+            x = activate(y, name)
+        outputs = self.design.outputs * (4 if residual else 1)
+        head = UpConv(outputs, nn.initializers.zeros, self.dtype, name="head")
+        return (pixel_shuffle(head(x)) if residual else head(x + stem)).astype(jnp.float32)
+
+
+class Rife4(Model):
+    """One pass, without the ensemble or version 4.0's retry on large motion."""
+
+    kind: ClassVar[str] = "rife4"
+    padding: ClassVar[Literal["edge", "zeros"]] = "zeros"
+
+    version: Literal["4.0", "4.6", "4.25", "4.26"] = "4.26"
+    coarsening: Literal[1, 2, 4] = 1
+    """Every block works this many times coarser: the inverse of the authors' `scale`. They advise 2 for 4K."""
+
+    @property
+    def size_multiple(self) -> int:
+        return 2 ** (len(DESIGNS[self.version].widths) + 1) * self.coarsening
+
+    @nn.compact
+    def encode(self, frame0: Frames, frame1: Frames, flow: HostFlow | None, train: bool) -> Any:
+        if not DESIGNS[self.version].encoder:
+            return None
+        encoder = Encoder(self.dtype, name="encoder")
+        return encoder(frame0), encoder(frame1)
+
+    @nn.compact
+    def synthesize(self, frame0: Frames, frame1: Frames, encoded: Any, t: Times, train: bool) -> Prediction:
+        design = DESIGNS[self.version]
+        pairs = [(frame0, frame1), encoded] if design.encoder else [(frame0, frame1)]
+        flows: list[Array] = []
+        carried = jnp.zeros(())
+        for index, width in enumerate(design.widths):
+            scale = self.size_multiple >> (index + 2)
+            if flows:
+                flow = flows[-1]
+                images = [x for pair in pairs for x in _warp_pair(pair, flow)]
+                state = [shrink(carried, scale), shrink(flow, scale) / scale]
+            else:
+                images, state = [x for pair in pairs for x in pair], []
+            images = [shrink(x, scale) for x in images]
+            time = jnp.broadcast_to(t, (*images[0].shape[:3], 1))
+            output = Block(width, design, self.dtype, name=f"block{index}")(
+                jnp.concatenate([*images, time, *state], axis=-1)
+            )
+            factor = frame0.shape[1] // output.shape[1]
+            flows.append(enlarge(output[..., :4] * factor, factor) + (flows[-1] if flows else 0))
+            if design.encoder:
+                carried = enlarge(output[..., 4:], factor)
+            else:
+                carried = carried + enlarge(output[..., 4:5], factor)
+        warped0, warped1 = _warp_pair((frame0, frame1), flows[-1])
+        mask = nn.sigmoid(carried[..., :1])
+        return Prediction(
+            frame=warped1 + mask * (warped0 - warped1),
+            flow=flows[-1],
+            mask=mask,
+            stage_flows=tuple(flows),
+            extras={"warped_0": warped0, "warped_1": warped1},
+        )
+
+
+def _warp_pair(pair: tuple[Features, Features], flow: Float[Array, "b h w 4"]) -> tuple[Features, Features]:
+    return warp(pair[0], flow[..., :2]), warp(pair[1], flow[..., 2:])
