@@ -1,4 +1,4 @@
-"""Files that stop short of the length their own structure states. FFmpeg plays most of them without a word."""
+"""Files that stop short of the length that they state. FFmpeg plays most of them without a word."""
 
 from collections.abc import Callable
 from pathlib import Path

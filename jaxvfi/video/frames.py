@@ -1,0 +1,69 @@
+"""`jaxvfi.interpolate_frames`: the frames alone, for people with a pipeline of their own."""
+
+import itertools
+from collections.abc import Iterable, Iterator
+from contextlib import closing
+from fractions import Fraction
+from os import PathLike
+from typing import Any
+
+import numpy as np
+
+from jaxvfi.errors import UserError
+from jaxvfi.inference.formats import Packed
+from jaxvfi.reporting import SILENT
+from jaxvfi.video.conversion import Converter
+from jaxvfi.video.rendering import ModelChoice, as_interpolator, render
+from jaxvfi.video.sources import IMAGE_RATE, PathName, as_paths, open_source
+from jaxvfi.video.timed import Timed
+from jaxvfi.video.timeline import Summary, Timeline
+from jaxvfi.video.timing import Timing
+from jaxvfi.weights.sources import DEFAULT_MODEL
+
+
+def interpolate_frames(
+    source: PathName | Iterable[PathName] | Iterable[np.ndarray],
+    *,
+    model: ModelChoice = DEFAULT_MODEL,
+    **timing_options: Any,
+) -> Iterator[tuple[Fraction, np.ndarray]]:
+    """Each output frame's time in seconds, and its upright RGB or RGBA array at the source's depth.
+
+    `source` is what `interpolate_video` takes, or any iterable of RGB arrays, `input_fps` a second. The
+    timing options are those of `interpolate_video`.
+    """
+    timing = Timing.parse(**timing_options)
+    items: Iterator[Any] = iter([source] if isinstance(source, str | PathLike) else source)
+    first = next(items, None)
+    if first is None:
+        return
+    items = itertools.chain([first], items)
+    if isinstance(first, str | PathLike):
+        opened = open_source(as_paths(list(items)), timing, SILENT)
+        rate, layout = timing.output_rate(opened.rate), opened.picture.layout
+        frames, timeline = opened.read(), opened.timeline(timing, rate)
+        convert: Any = Converter(opened.picture, opened.picture.as_image())
+    else:
+        source_rate = timing.input_fps or IMAGE_RATE
+        rate, layout = timing.output_rate(source_rate), Packed.of(np.asarray(first))
+        frames = _timed_arrays(
+            itertools.islice(items, -(-timing.start * source_rate // 1), None), source_rate
+        )
+        timeline, convert = Timeline(Fraction(0), 1 / (rate * timing.slowmo), timing.duration), np.asarray
+    moments = timeline.moments(frames, layout, timing, Summary())
+    with closing(render(moments, as_interpolator(model), layout)) as rendered:
+        for index, (_, frame) in enumerate(rendered):
+            # A copy, so that the caller may draw on it while the source frame is still in use.
+            yield index / rate, np.array(convert(frame))
+
+
+def _timed_arrays(arrays: Iterable[np.ndarray], rate: Fraction) -> Iterator[Timed]:
+    first = None
+    # Copies, since a camera or a decoder may fill the same buffer again.
+    for index, frame in enumerate(map(np.array, arrays)):
+        first = frame if first is None else first
+        if (frame.shape, frame.dtype) != (first.shape, first.dtype):
+            raise UserError(f"Frame {index} is {frame.shape} {frame.dtype}, not {first.shape} {first.dtype}.")
+        yield Timed(index / rate, 1 / rate, frame)
+    if first is None:
+        raise UserError("`start` is past the last frame.")

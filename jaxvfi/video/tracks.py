@@ -1,0 +1,157 @@
+"""Everything in the source beside its video: each track is copied, converted, or left out by name."""
+
+import io
+from collections.abc import Iterator
+from contextlib import suppress
+from fractions import Fraction
+from pathlib import Path
+from typing import Any, Protocol
+
+import av
+from av.container import InputContainer, OutputContainer
+from av.stream import Stream
+
+from jaxvfi.video.clock import Clock
+from jaxvfi.video.containers import ContainerKind
+from jaxvfi.video.opening import LENIENT_TAGS, fraction, is_cover, open_container
+from jaxvfi.video.sound import ConvertedSound, CopiedSound
+from jaxvfi.video.subtitles import Subtitles
+from jaxvfi.video.tags import copy_stream_tags
+
+# How far from the shown part to read: tracks are interleaved loosely, and a subtitle can begin long before.
+_MARGIN_SECONDS = 60
+
+
+class Carrier(Protocol):
+    @property
+    def stream(self) -> Any:
+        """The track in the output."""
+
+    def carry(self, packet: av.Packet) -> Iterator[av.Packet]:
+        """The output's packets for one of the source's."""
+
+
+class Tracks:
+    def __init__(
+        self, path: Path, source: InputContainer, output: OutputContainer, kind: ContainerKind, clock: Clock
+    ) -> None:
+        self._path, self._source, self._output, self._kind, self._clock = path, source, output, kind, clock
+        self._carriers: dict[int, Carrier] = {}
+        self._covers: list[av.Packet] = []
+        self.notes: list[str] = []
+
+    def add(self, stream: Any) -> None:
+        match "cover" if is_cover(stream) else stream.type:
+            case "audio" if stream.codec_context and stream.sample_rate:
+                self._add_sound(stream)
+            case "subtitle" if stream.codec_context:
+                self._add_subtitles(stream)
+            case "cover" if self._kind.muxer in ("mp4", "matroska") and stream.codec_context:
+                self._add_cover(stream)
+            case "attachment" if self._kind.muxer == "matroska":
+                self._output.add_stream_from_template(stream)
+            case "data" if stream.name == "bin_data" and self._is_chapter_text(stream):
+                pass
+            case "video":
+                self.notes.append(f"Left out: {_describe(stream)}; only the main video is interpolated.")
+            case _:
+                self._leave_out(stream)
+
+    def packets(self) -> Iterator[av.Packet]:
+        yield from self._covers
+        if not self._carriers:
+            return
+        clock, streams = self._clock, [self._source.streams[index] for index in self._carriers]
+        if clock.trims_start and clock.origin > _MARGIN_SECONDS:
+            with suppress(av.FFmpegError):
+                self._source.seek(int((clock.origin - _MARGIN_SECONDS) * av.time_base))
+        for packet in self._source.demux(streams):
+            if clock.stop is not None and packet_time(packet) > clock.stop + _MARGIN_SECONDS:
+                break
+            if packet.size:
+                yield from self._carry(packet.stream, packet)
+        for stream in streams:
+            end: av.Packet = av.Packet()
+            end.time_base = fraction(stream.time_base)
+            yield from self._carry(stream, end)
+
+    def _carry(self, stream: Stream, packet: av.Packet) -> Iterator[av.Packet]:
+        try:
+            yield from self._carriers[stream.index].carry(packet)
+        except av.InvalidDataError:
+            if (note := f"Left out: damaged parts of {_describe(stream)}.") not in self.notes:
+                self.notes.append(note)
+
+    def _add_sound(self, stream: av.AudioStream) -> None:
+        kind, clock = self._kind, self._clock
+        is_playable = not stream.codec_context.codec.canonical_name.startswith(kind.shunned_audio)
+        if clock.slowmo == 1 and is_playable and self._fits(stream):
+            self._keep(stream, CopiedSound(stream, self._output, clock))
+            return
+        self._keep(stream, ConvertedSound(stream, self._output, clock, kind.audio_encoder))
+        action = "Converted" if clock.slowmo == 1 else "Stretched at its pitch"
+        self.notes.append(f"{action}: {_describe(stream)}, to {kind.audio_encoder.removeprefix('lib')}.")
+
+    def _add_subtitles(self, stream: Any) -> None:
+        encoder = self._kind.subtitle_encoder
+        if encoder and self._fits(stream):
+            self._keep(stream, Subtitles(stream, self._output, self._clock, None))
+        elif encoder and stream.codec_context.codec.text_sub:
+            self._keep(stream, Subtitles(stream, self._output, self._clock, encoder))
+            self.notes.append(f"Converted: {_describe(stream)}, to {encoder}.")
+        else:
+            self._leave_out(stream)
+
+    def _add_cover(self, stream: av.VideoStream) -> None:
+        with open_container(self._path) as container:
+            packet = next(container.demux(container.streams[stream.index]))
+        subtype = {"mjpeg": "jpeg", "png": "png"}.get(stream.codec_context.name)
+        if subtype is None:
+            self._leave_out(stream)
+        elif self._kind.muxer == "matroska":
+            name = stream.metadata.get("filename", f"cover.{subtype}")
+            self._output.add_attachment(name, f"image/{subtype}", bytes(packet))
+        else:
+            packet.stream = self._output.add_stream_from_template(stream, opaque=True)
+            packet.stream.disposition = stream.disposition
+            packet.pts = packet.dts = 0
+            self._covers.append(packet)
+
+    def _is_chapter_text(self, stream: Stream) -> bool:
+        """QuickTime stores chapters as a track, which the muxer writes anew."""
+        return stream.frames == len(self._source.chapters()) > 0
+
+    def _fits(self, stream: Stream) -> bool:
+        """Only the muxer knows for sure."""
+        try:
+            with av.open(io.BytesIO(), "w", self._kind.muxer, **LENIENT_TAGS) as trial:
+                trial.add_stream_from_template(stream)
+                trial.start_encoding()
+        except (ValueError, av.FFmpegError):
+            return False
+        return True
+
+    def _keep(self, stream: Stream, carrier: Carrier) -> None:
+        copy_stream_tags(stream, carrier.stream, self._kind)
+        self._carriers[stream.index] = carrier
+
+    def _leave_out(self, stream: Stream) -> None:
+        reason = (
+            "it is tied to the old frames" if stream.type == "data" else f"{self._kind.name} cannot hold it"
+        )
+        self.notes.append(f"Left out: {_describe(stream)}; {reason}.")
+
+
+def packet_time(packet: av.Packet) -> Fraction:
+    return (packet.dts or packet.pts or 0) * fraction(packet.time_base)
+
+
+def _describe(stream: Stream) -> str:
+    tags = {key.lower(): value for key, value in stream.metadata.items()}
+    codec = stream.codec_context.codec.canonical_name if stream.codec_context else None
+    title = tags.get("title") or tags.get("filename") or (not codec and tags.get("handler_name"))
+    details = ", ".join(
+        filter(None, [codec, stream.language != "und" and stream.language, title and repr(title)])
+    )
+    kind = "cover art" if is_cover(stream) else stream.type
+    return f"{kind} track {stream.index}" + (f" ({details})" if details else "")
