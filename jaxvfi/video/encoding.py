@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from fractions import Fraction
 
 import av
+import cv2
 from av.codec.context import Flags, ThreadType
 
 from jaxvfi.errors import UserError, suggestion
@@ -84,7 +85,7 @@ class Encoder:
         context.colorspace, context.color_range = picture.matrix, picture.range
         context.color_primaries, context.color_trc = picture.primaries, picture.transfer
         context.bit_rate = 0
-        context.thread_type, context.thread_count = ThreadType.AUTO, min(_MAX_THREADS, os.cpu_count() or 1)
+        context.thread_type, context.thread_count = ThreadType.AUTO, min(_MAX_THREADS, cv2.getNumberOfCPUs())
         context.options = {"field_order": "progressive"} | self._options()
         if self.codec.name == "hevc" and self.container.is_quicktime:
             context.codec_tag = "hvc1"  # Apple's players take no other.

@@ -15,6 +15,8 @@ from jaxvfi.video.truncation import is_truncated
 
 # FFmpeg would render these text files as pictures of a terminal.
 _TEXT_FORMATS = frozenset({"tty", "bin", "xbin", "adf", "idf"})
+# Times that PyAV would have FFmpeg invent are wrong where frames are reordered, as in AVI.
+_OPTIONS = {"protocol_whitelist": "none", "fflags": "-genpts"}
 # Before version 19, PyAV refuses tags that are not UTF-8 unless told otherwise.
 LENIENT_TAGS: dict[str, Any] = {"metadata_errors": "surrogateescape"} if av.__version__ < "19" else {}
 
@@ -32,10 +34,9 @@ def open_container(path: Path) -> Iterator[InputContainer]:
         if not path.stat().st_size:
             raise UserError(f"{path}: the file is empty")
         try:
-            container = av.open(file, "r", container_options={"protocol_whitelist": "none"}, **LENIENT_TAGS)
+            container = av.open(file, "r", container_options=_OPTIONS, **LENIENT_TAGS)
         except (av.FFmpegError, OSError) as error:
-            cause = "the file is truncated" if is_truncated(path, "mov") else "not a video, or a damaged one"
-            raise UserError(f"{path}: {cause}") from error
+            raise UserError(f"{path}: not a video, or a damaged or truncated one") from error
         with container:
             if container.format.name in _TEXT_FORMATS:
                 raise UserError(f"{path}: not a video")

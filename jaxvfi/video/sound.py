@@ -87,6 +87,7 @@ class ConvertedSound:
             filters += [f"atempo={max(0.5, float(clock.slowmo) ** (-1 / stages))}"] * stages
         return [
             *filters,
+            "asetnsamples=256:p=0",  # Short blocks, so that `_feed` can end the track on time.
             f"aformat=sample_fmts={self.stream.format.name}:channel_layouts={self.stream.layout.name}",
         ]
 

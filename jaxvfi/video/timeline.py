@@ -57,8 +57,11 @@ class Timeline:
         self, frames: Iterable[Timed], layout: FrameFormat, timing: Timing, summary: Summary
     ) -> Iterator[Moment]:
         """The counts in `summary` grow as the moments are taken."""
-        marked = mark_cuts(frames, lambda timed: thumbnail(layout.luma(timed.frame)), timing.cut_threshold)
-        frames = (replace(timed, follows_cut=cut and self.has_cuts) for timed, cut in marked)
+        if self.has_cuts and timing.cut_threshold < 1:
+            marked = mark_cuts(
+                frames, lambda timed: thumbnail(layout.luma(timed.frame)), timing.cut_threshold
+            )
+            frames = (replace(timed, follows_cut=cut) for timed, cut in marked)
         if timing.loop:
             frames = self._looped(frames)
         if timing.dedup:

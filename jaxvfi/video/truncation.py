@@ -1,5 +1,6 @@
 """Files that stop short of the length that they state. FFmpeg plays most of them without a word."""
 
+import mmap
 from collections.abc import Callable
 from pathlib import Path
 from typing import BinaryIO
@@ -61,10 +62,19 @@ def _transport_stream(file: BinaryIO, size: int) -> bool:
     return all(size % packet_size for packet_size in (188, 192, 204))
 
 
+def _y4m(file: BinaryIO, size: int) -> bool:
+    """All frames have one length, which is where the second begins."""
+    start = len(file.readline(1024))
+    with mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
+        second = content.find(b"FRAME\n", start + 1)
+    return second > 0 and (size - start) % (second - start) > 0
+
+
 _CHECKS: dict[str, Callable[[BinaryIO, int], bool]] = {
     "mov": _quicktime,
     "matroska": _matroska,
     "avi": _avi,
+    "yuv4mpegpipe": _y4m,
     "gif": _gif,
     "mpegts": _transport_stream,
 }

@@ -1,0 +1,114 @@
+"""Making test videos with the ffmpeg program, and judging results with it and with ffprobe."""
+
+import json
+import subprocess
+from fractions import Fraction
+from importlib.resources import files
+from typing import ClassVar
+
+import numpy as np
+
+from jaxvfi.cli.main import main
+from jaxvfi.models.baselines import FlowBlend
+from tests.pictures import texture
+
+HEIGHT, WIDTH = 64, 320
+HAS_SWIFT = (files("jaxvfi.weights") / "swift.safetensors").is_file()
+LOSSLESS = "-c:v libx264 -qp 0 -preset ultrafast -pix_fmt yuv420p"
+
+
+class Midpoint(FlowBlend):
+    """Ignores t, as a model trained only on middle frames does."""
+
+    midpoint_only: ClassVar[bool] = True
+
+    def synthesize(self, frame0, frame1, encoded, t, train):
+        return super().synthesize(frame0, frame1, encoded, t * 0 + 0.5, train)
+
+
+def words(*arguments):
+    """Strings are split at spaces; paths, and the items of lists, stay whole."""
+    pieces = (a.split() if isinstance(a, str) else a if isinstance(a, list) else [a] for a in arguments)
+    return [str(word) for piece in pieces for word in piece]
+
+
+def ffmpeg(*arguments, stdin=b""):
+    done = subprocess.run(words("ffmpeg -v error -y", *arguments), input=stdin, capture_output=True)
+    assert done.returncode == 0 and not done.stderr, done.stderr.decode()
+    return done.stdout
+
+
+def probe(path, *arguments):
+    command = words("ffprobe -v error -of json -show_format -show_streams -show_chapters", *arguments, path)
+    return json.loads(
+        subprocess.run(command, capture_output=True, check=True).stdout.decode(errors="replace")
+    )
+
+
+def video_stream(path):
+    return probe(path, "-select_streams V:0")["streams"][0]
+
+
+def frame_times(path):
+    return sorted(float(p["pts_time"]) for p in probe(path, "-select_streams V:0 -show_packets")["packets"])
+
+
+def rate(path):
+    return Fraction(video_stream(path)["r_frame_rate"])
+
+
+def write(path, frames, *options, fps=24, pix_fmt="rgb24"):
+    height, width = frames[0].shape[:2]
+    source = f"-f rawvideo -pix_fmt {pix_fmt} -s {width}x{height} -r {fps} -i -"
+    ffmpeg(source, *(options or [LOSSLESS]), path, stdin=np.stack(frames).tobytes())
+    return path
+
+
+def raw(path, pix_fmt, *input_options):
+    return ffmpeg(
+        *input_options, "-i", path, f"-map 0:V:0 -vsync passthrough -f rawvideo -pix_fmt {pix_fmt} -"
+    )
+
+
+def read(path, shape=(HEIGHT, WIDTH), pix_fmt="rgb24", *input_options):
+    channels = 4 if pix_fmt == "rgba" else 3
+    return np.frombuffer(raw(path, pix_fmt, *input_options), np.uint8).reshape(-1, *shape, channels)
+
+
+def sound(path, track=0):
+    """Mono at 8 kHz, from time zero."""
+    options = f"-map 0:a:{track} -af aresample=8000:async=1:first_pts=0 -ac 1 -f f32le -"
+    return np.frombuffer(ffmpeg("-i", path, options), np.float32)
+
+
+def interpolate(source, output, *options, model="dis"):
+    assert main(words("interpolate", source, "-o", output, f"--model {model}", *options)) == 0
+    return output
+
+
+def refusal(capsys, source, output, *options):
+    """The error of a command that must fail."""
+    capsys.readouterr()
+    assert main(words("interpolate", source, "-o", output, "--model blend", *options)) == 1
+    *_, line = capsys.readouterr().err.strip().splitlines()
+    assert line.startswith("error: ")
+    return line
+
+
+def squares(positions):
+    """A bright textured square on a dark ground, with its left edge 16 pixels right of each position."""
+    frames = np.full((len(positions), HEIGHT, WIDTH, 3), 20, np.uint8)
+    for frame, position in zip(frames, positions, strict=True):
+        frame[12:52, 16 + position : 56 + position] = 150 + texture(40, 40)[..., :1] // 3
+    return frames
+
+
+def positions(frames):
+    """The inverse of `squares`. A square that was cross-faded, and not moved, fails."""
+    cover = np.clip((frames[:, 24:40].mean(axis=(1, 3)) - 30) / 110, 0, 1)
+    assert np.abs(cover.sum(axis=1) - 40).max() < 2
+    return cover @ np.arange(cover.shape[1]) / cover.sum(axis=1) - 35.5
+
+
+def assert_positions(frames, expected, tolerance=0.6):
+    np.testing.assert_allclose(positions(frames), list(expected), atol=tolerance)
