@@ -3,7 +3,6 @@
 import json
 import os
 from argparse import ArgumentParser, Namespace
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -40,22 +39,15 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(arguments: Namespace) -> None:
     from jaxvfi.cli.console import console_reporter
-    from jaxvfi.data.layouts import open_dataset
-    from jaxvfi.evaluation.evaluate import count_examples, evaluate_together
+    from jaxvfi.evaluation.evaluate import evaluate_together, open_test_sets
     from jaxvfi.evaluation.report import report
     from jaxvfi.inference.loading import load
     from jaxvfi.weights.sources import DEFAULT_MODEL
 
     if arguments.json:
-        _check_writable(arguments.json)
+        check_writable(arguments.json)
     changes = {name: value for name in _PROTOCOL_FIELDS if (value := getattr(arguments, name)) is not None}
-    datasets = [
-        replace(part, protocol=replace(part.protocol, **changes))
-        for dataset in map(open_dataset, arguments.data)
-        for part in dataset.subsets or [dataset]
-    ]
-    for dataset in datasets:
-        count_examples(dataset)
+    datasets = open_test_sets(arguments.data, **changes)
     models = [load(name, precision=arguments.precision) for name in arguments.model or [DEFAULT_MODEL]]
 
     with console_reporter() as reporter:
@@ -70,7 +62,8 @@ def run(arguments: Namespace) -> None:
         write_atomically(arguments.json, json.dumps(records, indent=2).encode() + b"\n")
 
 
-def _check_writable(path: Path) -> None:
+def check_writable(path: Path) -> None:
+    """So that a bad output path surfaces before the work, not after it."""
     nearest = next(folder for folder in path.absolute().parents if folder.exists())
     if (path.exists() and not path.is_file()) or not (nearest.is_dir() and os.access(nearest, os.W_OK)):
         raise UserError(f"{path}: cannot write a file there.")

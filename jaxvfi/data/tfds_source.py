@@ -90,7 +90,10 @@ class _Prepared:
             self._decoders = {key: self._decoders}
         self._sources = {}
         if info.file_format == self._tfds.core.FileFormat.ARRAY_RECORD:
-            self._sources = self._builder.as_data_source(decoders=self._decoders)
+            # A data source cannot skip the decoding of a sequence, so its records are parsed here.
+            raw = self._tfds.decode.DeserializeMethod.RAW_BYTES
+            self._sources = self._builder.as_data_source(deserialize_method=raw)
+            self._parser = self._tfds.core.example_parser.ExampleParserNp(info.features.get_serialized_info())
         self.example = lru_cache(maxsize=32)(self._read)
 
     def _find_frames(self, features: Any, name: str) -> tuple[str, ...]:
@@ -106,7 +109,7 @@ class _Prepared:
 
     def _read(self, split: str, index: int) -> dict[str, Any]:
         if self._sources:
-            example = self._sources[split][index]
+            example = self._parser.parse_example(self._sources[split][index])
         else:
             # TFRecord files allow no random access, but a slice skips to its place without decoding.
             one = self._builder.as_dataset(split=f"{split}[{index}:{index + 1}]", decoders=self._decoders)
@@ -130,8 +133,8 @@ class _TfdsRun(StoredRun):
         return list(self._prepared.example(*self._place).get("stamps", range(self.length)))
 
     def _sound_triplets(self) -> list[Triplet] | None:
-        rows = self._prepared.example(*self._place).get("sound_triplets", ())
-        return [Triplet(*map(int, row)) for row in rows] or None
+        rows = self._prepared.example(*self._place).get("sound_triplets")
+        return None if rows is None else [Triplet(*map(int, row)) for row in rows] or None
 
     def _encoded(self) -> Sequence[bytes]:
         return self._prepared.example(*self._place)["frames"]

@@ -3,7 +3,7 @@
 import statistics
 import threading
 import time
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -32,9 +32,20 @@ def evaluate(
     **protocol: Any,
 ) -> Result:
     """Score a model on a path or TFDS name. Other keywords change the fields of its `Protocol`."""
-    dataset = open_dataset(data)
-    dataset = replace(dataset, protocol=replace(dataset.protocol, **protocol))
-    return evaluate_together([model], dataset, ssim_variant, reporter)[0]
+    return evaluate_together([model], _with_protocol(open_dataset(data), protocol), ssim_variant, reporter)[0]
+
+
+def open_test_sets(sources: Iterable[str | Path], **protocol: Any) -> list[Dataset]:
+    """Each data set, or each of its subsets, checked to hold examples. Keywords change their `Protocol`."""
+    wholes = map(open_dataset, sources)
+    datasets = [_with_protocol(part, protocol) for whole in wholes for part in whole.subsets or [whole]]
+    for dataset in datasets:
+        _count_examples(dataset)
+    return datasets
+
+
+def _with_protocol(dataset: Dataset, changes: dict[str, Any]) -> Dataset:
+    return replace(dataset, protocol=replace(dataset.protocol, **changes))
 
 
 def evaluate_together(
@@ -44,7 +55,7 @@ def evaluate_together(
     reporter: Reporter = SILENT,
 ) -> list[Result]:
     """One pass over the data for all the models. Local devices take examples in turn."""
-    protocol, total = dataset.protocol, count_examples(dataset)
+    protocol, total = dataset.protocol, _count_examples(dataset)
     if short := [clip.name for clip in dataset.test if not starts(clip, protocol)]:
         reporter.say(
             f"Left out {len(short)} clips too short for a gap of {protocol.gap}, such as {short[0]}."
@@ -77,7 +88,7 @@ def evaluate_together(
     ]
 
 
-def count_examples(dataset: Dataset) -> int:
+def _count_examples(dataset: Dataset) -> int:
     """Raises at once if there are none, or if a video cannot be opened."""
     if not dataset.test:
         raise UserError(f"{dataset.name}: it has no test examples.")

@@ -11,22 +11,23 @@ _SSIM_VARIANTS = {"matlab": "matlab (3-D window, as in RIFE)", "per-channel": "p
 def report(results: Sequence[Result], per_image: bool = False) -> str:
     """The summary, after the scores of each image if asked for, and of each position if there are several."""
     tables = []
+    rows: list[tuple[str, ...]]
     if per_image:
         rows = [
             (result.data, result.model, image.name, f"{image.t:.3f}", *_cells(image))
             for result in results
             for image in result.images
         ]
-        tables.append(_table(("Data", "Model", "Example", "t", *_METRICS), rows, 3))
+        tables.append(text_table(("Data", "Model", "Example", "t", *_METRICS), rows, 3))
     if several := [result for result in results if len(result.by_time) > 1]:
         rows = [
             (result.data, result.model, f"{t:.3f}", *_cells(means))
             for result in several
             for t, means in result.by_time.items()
         ]
-        tables.append(_table(("Data", "Model", "t", *_METRICS), rows, 2))
+        tables.append(text_table(("Data", "Model", "t", *_METRICS), rows, 2))
     header = ("Data", "Model", "Gap", "Frames", *_METRICS, "ms/frame", "timed at")
-    tables.append(_table(header, [_summary(result) for result in results], 2))
+    tables.append(text_table(header, [_summary(result) for result in results], 2))
     variants = " and ".join(sorted({_SSIM_VARIANTS[result.ssim_variant] for result in results}))
     return "\n\n".join([*tables, f"PSNR in dB. SSIM: {variants}. IE: mean absolute error in 8-bit levels."])
 
@@ -48,7 +49,7 @@ def _cells(scores: Means | ImageScore) -> tuple[str, str, str]:
     return f"{scores.psnr:.2f}", f"{scores.ssim:.4f}", f"{scores.ie:.2f}"
 
 
-def _table(header: Sequence[str], rows: Sequence[Sequence[str]], names: int) -> str:
+def text_table(header: Sequence[str], rows: Sequence[Sequence[str]], names: int) -> str:
     """The first `names` columns are set left and the rest right. Nothing is wrapped or cut short."""
     # A file's name may hold control characters, which a terminal would obey.
     lines = [[cell if cell.isprintable() else ascii(cell) for cell in row] for row in (header, *rows)]
