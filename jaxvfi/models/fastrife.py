@@ -1,24 +1,27 @@
 """FastRIFE (Kubas and Sarwas, 2021): RIFE's fusion on OpenCV flow."""
 
 from dataclasses import replace
+from functools import reduce
 from typing import Any, ClassVar
 
 import jax
 import jax.numpy as jnp
 from flax import linen as nn
+from jax import lax
 from jaxtyping import Array, Float
 
 from jaxvfi.flow.settings import FlowSettings
 from jaxvfi.models.contract import Frames, HostFlow, Prediction, Times
 from jaxvfi.models.fusion import FusionModel, HalfFlow
-from jaxvfi.ops.channels import channel_sum
+from jaxvfi.ops.channels import channel_sum, hold
 from jaxvfi.ops.motion import velocities_at
 from jaxvfi.ops.resize import average_pool, resize_to
+from jaxvfi.ops.stencils import cross, shift
 from jaxvfi.ops.warp import warp
 
 Grey = Float[Array, "b h w 1"]
 
-_WINDOW = 5
+_WINDOW = range(-2, 3)
 _NOISE_FLOOR = 0.002
 _SHARPNESS = 8
 
@@ -56,11 +59,8 @@ def midpoint_flow(grey0: Grey, grey1: Grey, pair_flow: HostFlow, neighbours: tup
     flow = -(forward + backward) / 4
     candidates = [-forward / 2, -backward / 2, jnp.zeros_like(flow)]
     for distance in neighbours:
-        candidates += [
-            flow,
-            *(_shifted(flow, step, axis) for step in (distance, -distance) for axis in (1, 2)),
-        ]
-        flow, candidates = _best_matching(grey0, grey1, jnp.stack(candidates)), []
+        candidates += [flow, *cross(flow, distance)]
+        flow, candidates = _best_matching(grey0, grey1, hold(jnp.stack(candidates))), []
     return flow
 
 
@@ -69,11 +69,11 @@ def _best_matching(grey0: Grey, grey1: Grey, candidates: Float[Array, "n b h w 2
 
     def mismatch(flow: Array) -> Array:
         error = jnp.abs(warp(grey0, flow) - warp(grey1, -flow))
-        return nn.avg_pool(error, (_WINDOW, _WINDOW), padding="SAME")
+        for axis in (2, 1):
+            error = hold(error)
+            error = jnp.asarray(sum(shift(error, offset, axis) for offset in _WINDOW)) / len(_WINDOW)
+        return error
 
-    weights = (_NOISE_FLOOR / (_NOISE_FLOOR + jax.vmap(mismatch)(candidates))) ** _SHARPNESS
-    return ((weights / weights.sum(axis=0)) * candidates).sum(axis=0)
-
-
-def _shifted(image: Array, step: int, axis: int) -> Array:
-    return jnp.take(image, jnp.arange(image.shape[axis]) + step, axis=axis, mode="clip")
+    errors = hold(_NOISE_FLOOR + jax.vmap(mismatch)(candidates))
+    weights = hold((lax.stop_gradient(reduce(jnp.minimum, errors)) / errors) ** _SHARPNESS)
+    return hold(reduce(jnp.add, weights * candidates) / reduce(jnp.add, weights))

@@ -9,6 +9,7 @@ from jaxtyping import Array, Float
 from jaxvfi.errors import UserError
 from jaxvfi.models.contract import Frames, Model, Prediction
 from jaxvfi.models.rife_layers import Features, PReLU, SqueezeExcite, UpConv, conv
+from jaxvfi.ops.channels import hold, join
 from jaxvfi.ops.resize import enlarge, shrink
 from jaxvfi.ops.warp import Kernel, sample_positions, warp
 
@@ -51,8 +52,8 @@ class ContextNet(nn.Module):
         x, levels = frame - 0.5, []
         for level in range(_LEVELS):
             x = DownBlock(self.width << level, self.dtype, name=f"down{level}")(x)
+            flow = shrink(flow, 2) / 2 if level else flow
             levels.append(warp(x, flow))
-            flow = shrink(flow, 2) / 2
         return levels
 
 
@@ -67,12 +68,12 @@ class FusionNet(nn.Module):
         skips = []
         for level in range(_LEVELS):
             skips.append(DownBlock(2 * self.width << level, self.dtype, name=f"down{level}")(x))
-            x = jnp.concatenate([skips[-1], context0[level], context1[level]], axis=-1)
+            x = join(skips[-1], context0[level], context1[level])
         for level in reversed(range(_LEVELS)):
             x = UpConv(self.width << level, dtype=self.dtype, name=f"up{level}")(x)
             x = PReLU(name=f"up{level}_activation")(x)
             if level:
-                x = jnp.concatenate([x, skips[level - 1]], axis=-1)
+                x = join(x, skips[level - 1])
         return conv(4, kernel_init=nn.initializers.zeros, dtype=self.dtype, name="head")(x).astype(
             jnp.float32
         )
@@ -105,10 +106,11 @@ class FusionModel(Model):
         context = ContextNet(self.width, self.dtype, name="context")
         inputs = [warped0 + warped1 - 1, _DIFFERENCE_GAIN * (warped0 - warped1), _FLOW_GAIN * flow]
         logits = FusionNet(self.width, self.dtype, name="fusion")(
-            jnp.concatenate(inputs, axis=-1), context(frame0, half_flow), context(frame1, -half_flow)
+            join(*inputs), context(frame0, half_flow), context(frame1, -half_flow)
         )
-        residual = 2 * nn.sigmoid(_RESIDUAL_GAIN * logits[..., :3]) - 1
-        mask = nn.sigmoid(logits[..., 3:] + _OUTSIDE_LOGIT * (_outside(-flow) - _outside(flow)))
+        residual_logits, mask_logit = map(hold, jnp.split(hold(logits), [3], axis=-1))
+        residual = 2 * nn.sigmoid(_RESIDUAL_GAIN * residual_logits) - 1
+        mask = hold(nn.sigmoid(mask_logit + _OUTSIDE_LOGIT * (_outside(-flow) - _outside(flow))))
         return Prediction(
             frame=warped1 + mask * (warped0 - warped1) + residual,
             flow=jnp.concatenate([flow, -flow], axis=-1),

@@ -11,6 +11,7 @@ from jaxvfi.errors import UserError
 from jaxvfi.models.contract import Frames, Prediction, Times
 from jaxvfi.models.fusion import FusionModel, HalfFlow
 from jaxvfi.models.rife_layers import Features, PReLU, SqueezeExcite, conv
+from jaxvfi.ops.channels import join
 from jaxvfi.ops.resize import enlarge, pixel_shuffle, shrink
 from jaxvfi.ops.warp import warp
 
@@ -69,7 +70,7 @@ class IFNet(nn.Module):
         inputs, flows = [half0, half1], list[Array]()
         for index, (features, scale) in enumerate(zip(self.widths, _SCALES, strict=True)):
             block = IFBlock(features, scale, self.depth, self.dtype, name=f"block{index}")
-            flow = block(jnp.concatenate(inputs, axis=-1), train) + (flows[-1] if flows else 0)
+            flow = block(join(*inputs), train) + (flows[-1] if flows else 0)
             inputs = [warp(half0, flow), warp(half1, -flow), flow]
             flows.append(flow)
         return flows

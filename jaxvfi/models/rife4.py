@@ -82,7 +82,7 @@ class Rife4(Model):
 
     version: Literal["4.0", "4.6", "4.25", "4.26"] = "4.26"
     coarsening: Literal[1, 2, 4] = 1
-    """Every block works this many times coarser: the inverse of the authors' `scale`. They advise 2 for 4K."""
+    """Every block works this many times coarser: 1 / the authors' `scale`. They advise 2 for 4K."""
 
     @property
     def size_multiple(self) -> int:
