@@ -1,1 +1,1 @@
-"""Looking inside models: intermediates, layer tables and figures."""
+"""For researchers: intermediates, layer tables, figures and standalone programs."""

@@ -1,0 +1,16 @@
+"""Variables without compiling an initialiser."""
+
+import jax
+import numpy as np
+
+from jaxvfi.models.contract import initial_variables
+
+
+def variable_shapes(module):
+    return jax.eval_shape(lambda: initial_variables(module, jax.random.key(0)))
+
+
+def random_variables(module, scale=0.1):
+    rng = np.random.default_rng(0)
+    shapes = variable_shapes(module)
+    return jax.tree.map(lambda x: scale * rng.standard_normal(x.shape, np.float32), shapes)
