@@ -20,10 +20,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--config", metavar="NAME", help="a named config, such as eanet_aug, or a TOML file")
     parser.add_argument("--workdir", metavar="DIR", help="default: runs/NAME, or runs/NAME-demo")
     parser.add_argument("--print-config", action="store_true", help="print every field's value, and stop")
-    add_host_arguments(parser)
+    add_shared_arguments(parser)
 
 
-def add_host_arguments(parser: argparse.ArgumentParser) -> None:
+def add_shared_arguments(parser: argparse.ArgumentParser) -> None:
+    """Those that `train`, `scale` and `compare` all take."""
+    parser.add_argument("--reduced", action="store_true", help="use the demonstration's settings on --data")
     group = parser.add_argument_group("several hosts (run the same command on each)")
     group.add_argument("--distributed", action="store_true", help="let JAX find the TPU pod or Slurm job")
     group.add_argument("--coordinator", metavar="HOST:PORT", help="or name the first host, with a free port")
@@ -31,7 +33,10 @@ def add_host_arguments(parser: argparse.ArgumentParser) -> None:
     group.add_argument("--host-index", type=int, metavar="I", help="which of them this is, from 0")
 
 
-def join_hosts_if_asked(arguments: argparse.Namespace) -> None:
+def prepare(arguments: argparse.Namespace) -> None:
+    """Check that training is installed, and join the other hosts if there are any."""
+    if missing := [name for name in ("optax", "tensorboard", "tomli_w") if not find_spec(name)]:
+        raise UserError(f"Training needs {', '.join(missing)}: install jaxvfi with its 'train' extra.")
     from jaxvfi.training.hosts import join_hosts
 
     place = arguments.coordinator, arguments.hosts, arguments.host_index
@@ -40,7 +45,7 @@ def join_hosts_if_asked(arguments: argparse.Namespace) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    require_train_extra()
+    prepare(arguments)
     import tomli_w
 
     from jaxvfi.cli.console import console_reporter
@@ -50,8 +55,9 @@ def run(arguments: argparse.Namespace) -> int:
     from jaxvfi.training.recipes import parse_fields
     from jaxvfi.training.run import summary, train
 
-    join_hosts_if_asked(arguments)
-    plan = plan_run(arguments.config, parse_fields(arguments.fields), arguments.workdir)
+    plan = plan_run(
+        arguments.config, parse_fields(arguments.fields), arguments.workdir, reduced=arguments.reduced
+    )
     if arguments.print_config:
         print(tomli_w.dumps(config_table(plan.config)), end="")
         return 0
@@ -60,11 +66,6 @@ def run(arguments: argparse.Namespace) -> int:
     if is_primary():
         print(summary(result, plan.directory))
     return exit_status(result.stopped_by)
-
-
-def require_train_extra() -> None:
-    if missing := [name for name in ("optax", "tensorboard", "tomli_w") if not find_spec(name)]:
-        raise UserError(f"Training needs {', '.join(missing)}: install jaxvfi with its 'train' extra.")
 
 
 def exit_status(stopped_by: str) -> int:

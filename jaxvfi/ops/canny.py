@@ -6,7 +6,7 @@ import numpy as np
 from jax import lax
 from jaxtyping import Array, Bool, Float
 
-from jaxvfi.ops.channels import channel_sum
+from jaxvfi.ops.channels import channel_sum, hold
 
 Plane = Float[Array, "b h w"]
 
@@ -14,6 +14,8 @@ _LUMA = np.array([0.299, 0.587, 0.114], np.float32)
 _TAN_22_5 = np.sqrt(2) - 1
 # Decides between the two equal sides of a step as OpenCV does, whatever the rounding.
 _TIE = 1e-2
+# Asking whether linking has ended makes devices wait for each other, so it is not asked at every step.
+_STEPS_PER_CHECK = 16
 
 
 def canny(
@@ -23,27 +25,22 @@ def canny(
     *,
     sigma: float = 1.0,
     softness: float = 4.0,
-    link_steps: int = 32,
+    link_steps: int = 256,
 ) -> Float[Array, "b h w 1"]:
     """Edge strength in [0, 1] of RGB or grey images in [0, 1]. It is over 0.5 on Canny's edges.
 
     The thresholds and `softness` are in the units of `cv2.Canny(..., L2gradient=True)`: the length of the
-    Sobel gradient on a 0-255 scale. Weak edges are followed for `link_steps` pixels from a strong one.
+    Sobel gradient on a 0-255 scale. Weak edges are followed up to `link_steps` pixels from strong ones.
     """
     image = image.astype(jnp.float32)
     grey = 255 * (channel_sum(image * _LUMA) if image.shape[-1] == 3 else image)[..., 0]
     dx, dy = _sobel(_blur(grey, sigma))
     # The square root has no derivative at 0, which is every pixel of a flat region.
-    magnitude = _once(jnp.sqrt(dx * dx + dy * dy + 1e-4))
-    ridge = _once(_lead_over_neighbours(magnitude, dx, dy))
+    magnitude = hold(jnp.sqrt(dx * dx + dy * dy + 1e-4))
+    ridge = hold(_lead_over_neighbours(magnitude, dx, dy))
     linked = _link((ridge > 0) & (magnitude > low), magnitude > high, link_steps)
     margin = jnp.minimum(ridge, magnitude - jnp.where(linked, low, high))
     return jax.nn.sigmoid(margin / softness)[..., None]
-
-
-def _once(plane: Plane) -> Plane:
-    """Or XLA computes a stage afresh for each tap of the next filter."""
-    return lax.optimization_barrier(plane)
 
 
 def _filter(plane: Plane, taps: np.ndarray, axis: int) -> Plane:
@@ -52,7 +49,7 @@ def _filter(plane: Plane, taps: np.ndarray, axis: int) -> Plane:
     parts = [
         float(tap) * lax.slice_in_dim(padded, i, i + size, axis=axis) for i, tap in enumerate(taps) if tap
     ]
-    return _once(sum(parts[1:], parts[0]))
+    return hold(sum(parts[1:], parts[0]))
 
 
 def _blur(plane: Plane, sigma: float) -> Plane:
@@ -92,4 +89,9 @@ def _link(weak: Bool[Array, "b h w"], strong: Bool[Array, "b h w"], steps: int) 
         rows = padded[:, :-2] | padded[:, 1:-1] | padded[:, 2:]
         return rows[:, :, :-2] | rows[:, :, 1:-1] | rows[:, :, 2:]
 
-    return lax.fori_loop(0, steps, spread, strong)
+    def spread_further(carry: tuple[Array, Array]) -> tuple[Array, Array]:
+        left, linked = carry
+        further = lax.fori_loop(0, _STEPS_PER_CHECK, spread, linked)
+        return jnp.where((further != linked).any(), left - _STEPS_PER_CHECK, 0), further
+
+    return lax.while_loop(lambda carry: carry[0] > 0, spread_further, (jnp.int32(steps), strong))[1]

@@ -2,7 +2,6 @@
 
 import signal
 import time
-from collections.abc import Iterator
 from contextlib import ExitStack
 from dataclasses import replace
 from typing import Any
@@ -10,7 +9,6 @@ from typing import Any
 import jax
 import numpy as np
 
-from jaxvfi.data.batch import Batch
 from jaxvfi.data.training_data import TrainingData
 from jaxvfi.errors import UserError
 from jaxvfi.images import write_image
@@ -21,6 +19,7 @@ from jaxvfi.training.clock import Clock, Reading
 from jaxvfi.training.directory import Result, RunDirectory
 from jaxvfi.training.hosts import is_primary, on_primary, to_host
 from jaxvfi.training.logs import Logs
+from jaxvfi.training.meter import Meter
 from jaxvfi.training.optimizers import learning_rate
 from jaxvfi.training.placement import Placement
 from jaxvfi.training.validation import cross_fade, draw, held_out_psnr
@@ -179,30 +178,3 @@ class Loop:
         paths = [directory.latest_weights] + [directory.best_weights] * (self._record.best_step is None)
         on_primary(lambda: [save_weights(path, self._config.model, variables) for path in paths])
         directory.checkpoints.save(self._state, self._record)
-
-
-class Meter:
-    """Throughput, and the share of time that the devices may have stood idle for want of input."""
-
-    def __init__(self, batch_size: int) -> None:
-        self._batch_size = batch_size
-        self._steps, self._seconds, self._waiting = 0, 0.0, 0.0
-
-    def fetch(self, batches: Iterator[Batch], placement: Placement, running: jax.Array) -> Batch:
-        """The next batch. It was waited for only if the step that gives `running` ended first."""
-        started = time.perf_counter()
-        batch = placement.put(next(batches))
-        if running.is_ready():
-            self._waiting += time.perf_counter() - started
-        return batch
-
-    def count(self, step_seconds: float) -> float:
-        self._steps += 1
-        self._seconds += step_seconds
-        return step_seconds
-
-    def report(self) -> dict[str, float]:
-        """Since the last report."""
-        rate, wait = self._steps * self._batch_size / self._seconds, self._waiting / self._seconds
-        self._steps, self._seconds, self._waiting = 0, 0.0, 0.0
-        return {"examples_per_second": rate, "input_wait": wait}

@@ -18,8 +18,6 @@ from jaxvfi.training.step import train_step
 
 _AXIS = "devices"
 _SMALLEST_SHARDED = 1024
-# JAX 0.10 drops optimisation barriers before it fuses operations for the CPU.
-_KEEP_BARRIERS = {"xla_disable_hlo_passes": "cse_barrier_expander"}
 
 
 @dataclass(frozen=True)
@@ -40,9 +38,14 @@ class Placement:
         return cls(config, mesh, jax.tree.map(place, state_shapes(config)))
 
     @property
+    def simulated(self) -> bool:
+        """Whether the devices are only slices of the hosts' CPUs."""
+        return self.mesh.devices[0].platform == "cpu" and self.mesh.size > jax.process_count()
+
+    @property
     def description(self) -> str:
         device, count, hosts = self.mesh.devices[0], self.mesh.size, jax.process_count()
-        simulated = "simulated " * (device.platform == "cpu" and count > hosts)
+        simulated = "simulated " * self.simulated
         return f"{count} {simulated}{device.device_kind} device{'s' * (count > 1)}" + f" on {hosts} hosts" * (
             hosts > 1
         )
@@ -79,8 +82,7 @@ class Placement:
         )
 
     def compile_step(self) -> Any:
-        options = COMPILER_OPTIONS | (_KEEP_BARRIERS if jax.default_backend() == "cpu" else {})
-        return self.jit_step().lower(*self.step_arguments()).compile(options)
+        return self.jit_step().lower(*self.step_arguments()).compile(COMPILER_OPTIONS)
 
     @property
     def _state_shardings(self) -> TrainState:

@@ -12,10 +12,14 @@ from jaxvfi.training.config import Config, build_config
 from jaxvfi.training.directory import RunDirectory
 from jaxvfi.training.losses import unsupported_terms
 from jaxvfi.training.recipes import SAMPLE, Table, config_names, describe, field_table, merge, read_recipe
-from jaxvfi.training.warm_start import are_related
+from jaxvfi.training.warm_start import choose_architecture
 from jaxvfi.weights.sources import resolve_model
 
 FINE_TUNING_CONFIG = "finetune"
+_DEMO_NOTE = (
+    "No --data given, so this is a short demonstration on a bundled sample "
+    "(Big Buck Bunny, Blender Foundation, CC BY 3.0)."
+)
 
 
 @dataclass(frozen=True)
@@ -29,8 +33,13 @@ def plan_run(
     config: str | Path | None = None,
     fields: Mapping[str, Any] | None = None,
     workdir: str | Path | None = None,
+    *,
+    reduced: bool = False,
 ) -> Plan:
-    """Later wins: the recipe, its `[demo]` table if there is no data, `init`'s architecture, `fields`."""
+    """Later wins: the recipe, its `[demo]` table if there is no data, `init`'s architecture, `fields`.
+
+    `reduced` applies the `[demo]` table even if there is data.
+    """
     fields = fields or {}
     if not config and not fields.get("init"):
         raise UserError(f"Give --config NAME, or --init MODEL to fine-tune. {suggestion('', config_names())}")
@@ -41,29 +50,26 @@ def plan_run(
             raise UserError(f"{name}: '{section}' must be a table, written [{section}].")
     demo, notes = table.pop("demo", None), []
     is_demo = not (table.get("data", {}).get("path") or {"data", "data.path", "path"} & fields.keys())
+    if is_demo or reduced:
+        if demo is None:
+            raise UserError(f"{name} has no [demo] table, so it needs --data PATH and cannot be --reduced.")
+        table = merge(table, demo)
+        notes.append(f"Reduced settings: {describe(demo)}.")
     if is_demo:
-        notes += _demo_notes(name, demo)
-        table = merge(merge(table, demo), {"data": {"path": str(SAMPLE)}})
-    directory = Path(workdir or Path("runs", Path(name).stem + "-demo" * is_demo)).expanduser()
+        table = merge(table, {"data": {"path": str(SAMPLE)}})
+        notes = [_DEMO_NOTE, *notes, f"For the full recipe: python train.py --config {name} --data PATH"]
+    suffix = "-demo" if is_demo else "-reduced" * reduced
+    directory = Path(workdir or Path("runs", Path(name).stem + suffix)).expanduser()
 
+    follows_init = table.pop("architecture_from_init", False) or "model" not in table
     if init := str(fields.get("init", table.get("init", ""))):
-        source = _architecture_of(init, directory)
-        if "model" not in table or not are_related(build_model(table["model"]), source):
-            notes.append(f"Training the architecture of {init}: {describe(model_settings(source))}.")
-            table = _with_architecture(table, source, notes)
+        own = None if follows_init else build_model(table["model"])
+        model = choose_architecture(own, _architecture_of(init, directory))
+        if model != own:
+            notes.append(f"To fit {init}, the model is: {describe(model_settings(model))}.")
+            table = _with_architecture(table, model, notes)
     table = merge(table, field_table(fields, table.get("model", {}).get("kind", "")))
     return Plan(_with_absolute_paths(build_config(table)), directory, tuple(notes))
-
-
-def _demo_notes(name: str, demo: Table | None) -> list[str]:
-    if demo is None:
-        raise UserError(f"Give --data PATH: {name} names no data and has no [demo] table.")
-    return [
-        "No --data given, so this is a short demonstration on a bundled sample "
-        "(Big Buck Bunny, Blender Foundation, CC BY 3.0).",
-        f"Reduced settings: {describe(demo)}.",
-        f"For the full recipe: python train.py --config {name} --data PATH",
-    ]
 
 
 def _architecture_of(init: str, directory: Path) -> Model:

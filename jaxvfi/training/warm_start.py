@@ -12,13 +12,25 @@ from flax.traverse_util import flatten_dict, unflatten_dict
 from jaxvfi.errors import UserError
 from jaxvfi.models.contract import Model, Variables, initial_variables
 from jaxvfi.reporting import Reporter
+from jaxvfi.schema import field_types
 from jaxvfi.training.state import RUN_ONCE
 from jaxvfi.weights.sources import resolve_model
 
 _Shapes = dict[tuple[str, ...], tuple[int, ...]]
 
 
-def are_related(first: Model, second: Model) -> bool:
+def choose_architecture(own: Model | None, source: Model) -> Model:
+    """The config's model if the source's weights suit it, perhaps at the source's sizes; else the source."""
+    if own is None:
+        return source
+    candidates = [own]
+    if own.kind != source.kind:
+        shared = field_types(own).keys() & field_types(source).keys()
+        candidates.append(own.clone(**{name: getattr(source, name) for name in shared}))
+    return next((model for model in candidates if _are_related(model, source)), source)
+
+
+def _are_related(first: Model, second: Model) -> bool:
     """Whether the two have at least half of the smaller one's parameters in common."""
     one, other = _model_shapes(first), _model_shapes(second)
     return 2 * _size(_common(one, other)) >= min(_size(one), _size(other))

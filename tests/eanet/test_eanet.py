@@ -1,0 +1,92 @@
+import jax
+import numpy as np
+import pytest
+
+from jaxvfi.compiling import COMPILER_OPTIONS
+from jaxvfi.models.contract import initial_variables
+from jaxvfi.models.discriminator import Discriminators
+from jaxvfi.models.eanet import EANet
+from tests.pictures import panning
+
+FIRST, LAST = (np.stack([frame] * 2) / np.float32(255) for frame in panning(32, 32, [0, 3]))
+T = np.float32([0.25, 0.5])
+
+
+def shapes(model):
+    return jax.eval_shape(lambda: initial_variables(model, jax.random.key(0)))
+
+
+def random_like(tree):
+    rng = np.random.default_rng(0)
+    return jax.tree.map(lambda array: rng.normal(0, 0.2, array.shape).astype(np.float32), tree)
+
+
+def predict(zero_heads=False, **settings):
+    model = EANet(widths=(4, 4), kernels=(3,), **settings)
+    variables = random_like(shapes(model))
+    for network in variables["params"].values() if zero_heads else ():
+        network["head"] = jax.tree.map(np.zeros_like, network["head"])
+    return jax.device_get(jax.jit(model.apply, compiler_options=COMPILER_OPTIONS)(variables, FIRST, LAST, T))
+
+
+def test_the_full_model_has_the_papers_layers():
+    params = shapes(EANet())["params"]
+    sides = {name: layer["kernel"].shape[0] for name, layer in params["flow_net"].items()}
+    assert [sides[f"down{block}{half}"] for block in range(6) for half in "ab"] == [7, 7, 5, 5] + [3] * 8
+    assert sum(name.startswith("up") for name in sides) == 10
+    assert round(sum(array.size for array in jax.tree.leaves(params)) / 1e6, 1) == 39.6
+
+
+@pytest.mark.parametrize(
+    ("edges", "channels"),
+    [
+        ("augment", {"flow_net": 6}),
+        ("none", {"flow_net": 6}),
+        ("concat", {"flow_net": 12}),
+        ("two_stream", {"flow_net": 6, "edge_flow_net": 2}),
+    ],
+)
+def test_each_edge_mechanism_has_its_inputs(edges, channels):
+    params = shapes(EANet(widths=(4, 4), edges=edges))["params"]
+    found = {name: network["down0a"]["kernel"].shape[2] for name, network in params.items()}
+    assert found == {**channels, "refine_net": 20}
+
+
+def test_with_heads_at_zero_it_is_a_cross_fade_at_any_time():
+    t = T.reshape(2, 1, 1, 1)
+    np.testing.assert_allclose(predict(zero_heads=True).frame, (1 - t) * FIRST + t * LAST, atol=1e-5)
+
+
+def test_each_ablation_removes_its_own_part():
+    without_attention, without_refinement = predict(attention=False), predict(refinement=False, edges="none")
+    assert (without_attention.mask == 0.5).all()
+    assert abs(without_attention.flow - without_attention.extras["linear_flow"]).max() > 0.01
+    assert without_refinement.mask.std() > 0.01
+    # The flow networks have the same weights, so only the edges can make a difference.
+    assert abs(without_attention.pair_flow - without_refinement.pair_flow).max() > 0.01
+
+    t, (forward, backward) = T.reshape(2, 1, 1, 1), np.split(without_refinement.pair_flow, 2, axis=-1)
+    to_first = (1 - t) * (-t * forward) + t * (t * backward)
+    to_last = (1 - t) * ((1 - t) * forward) + t * (-(1 - t) * backward)
+    np.testing.assert_allclose(without_refinement.flow, np.concatenate([to_first, to_last], -1), atol=1e-5)
+
+
+def test_the_edge_discriminator_reaches_the_frame_through_canny():
+    critic = Discriminators(frame=False, features=2)
+    variables = random_like(jax.eval_shape(critic.init, jax.random.key(0), FIRST, LAST))
+    assert [
+        layer["kernel"].shape for name, layer in variables["params"]["edge"].items() if "conv" in name
+    ] == [
+        (4, 4, 1, 2),
+        (4, 4, 2, 4),
+        (4, 4, 4, 8),
+        (4, 4, 8, 16),
+    ]
+
+    def gap(made):
+        return critic.apply(variables, FIRST, made, train=True, mutable="batch_stats")[0]["edge"]
+
+    differentiate = jax.jit(jax.value_and_grad(gap), compiler_options=COMPILER_OPTIONS)
+    assert differentiate(FIRST)[0] == pytest.approx(0, abs=1e-6)
+    assert abs(differentiate(LAST)[1]).max() > 0
+    assert np.isfinite(differentiate(np.zeros_like(LAST))[1]).all()

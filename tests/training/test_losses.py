@@ -1,0 +1,89 @@
+import jax
+import numpy as np
+import pytest
+from numpy.lib.stride_tricks import sliding_window_view
+
+from jaxvfi.models.baselines import Blend
+from jaxvfi.models.contract import Prediction
+from jaxvfi.training import losses
+from jaxvfi.training.config import LossConfig, OptimizerConfig
+from jaxvfi.training.optimizers import build_optimizer
+from tests.pictures import panning
+
+FRAME, TARGET = np.random.default_rng(0).random((2, 2, 12, 16, 3), np.float32)
+
+
+def reference_census(frame, target):
+    def signature(image):
+        grey = image @ [0.2989, 0.5870, 0.1140]
+        windows = sliding_window_view(np.pad(grey, ((0, 0), (3, 3), (3, 3))), (7, 7), axis=(1, 2))
+        difference = windows - grey[..., None, None]
+        return difference / np.sqrt(0.81 + difference**2)
+
+    error = (signature(frame) - signature(target)) ** 2
+    distance = (error / (0.1 + error)).mean(axis=(3, 4))
+    return distance[:, 1:-1, 1:-1].sum() / distance.size
+
+
+def test_census_and_its_gradient_match_the_definition():
+    value, gradient = jax.jit(jax.value_and_grad(losses.census))(FRAME, TARGET)
+    assert value == pytest.approx(reference_census(FRAME, TARGET), rel=1e-5)
+    step = 1e-5 * np.random.default_rng(1).normal(size=FRAME.shape)
+    change = (reference_census(FRAME + step, TARGET) - reference_census(FRAME - step, TARGET)) / 2
+    assert (np.asarray(gradient) * step).sum() == pytest.approx(change, rel=1e-3)
+
+
+def test_reconstruction_terms_match_their_definitions():
+    config = LossConfig(l1=2, charbonnier=1, psnr=0.5, stage_frames=1)
+    half = TARGET.reshape(2, 6, 2, 8, 2, 3).mean(axis=(2, 4))
+    prediction = Prediction(FRAME, None, None, stage_frames=(half + 0.1,))
+    terms = jax.jit(losses.loss_terms, static_argnums=0)(config, prediction, np.stack([TARGET] * 3, 1), None)
+    error = FRAME - TARGET
+    assert jax.device_get(terms) == pytest.approx(
+        {
+            "l1": np.abs(error).mean(),
+            "charbonnier": np.sqrt(error**2 + 1e-6).mean(),
+            "psnr": np.mean([np.log(np.mean(image**2) + 1e-5) for image in error]),
+            "stage_frames": 2 * 0.1 + np.sqrt(0.01 + 1e-6) + 0.5 * np.log(0.01 + 1e-5),
+        },
+        rel=1e-4,
+    )
+
+
+def test_the_warping_loss_is_least_for_the_true_flow():
+    first, last = (frame[None] / np.float32(255) for frame in panning(32, 64, [0, 2]))
+    flow = np.broadcast_to(np.float32([2, 0, -2, 0]), (1, 32, 64, 4))
+    right, wrong = (jax.jit(losses.warping)(first, last, sign * flow) for sign in (1, -1))
+    assert right < 0.03 * wrong
+
+
+def test_distillation_sums_stages_and_directions_on_their_own_grids():
+    teacher = np.broadcast_to(np.float32([6, 8, 0, 4]), (1, 8, 8, 4))
+    stages = tuple(np.zeros((1, side, side, 4), np.float32) for side in (4, 8, 16))
+    assert jax.jit(losses.distillation)(stages, teacher) == pytest.approx(3 * (5 + 2))
+
+
+def test_terms_that_a_model_cannot_feed_are_found():
+    assert losses.unsupported_terms(Blend(), LossConfig(l1=1, warping=1)) == {"warping": "pair_flow"}
+
+
+def first_update(gradients, **settings):
+    optimizer = build_optimizer(OptimizerConfig(**settings))
+    params = jax.tree.map(np.ones_like, gradients)
+    return jax.jit(lambda: optimizer.update(gradients, optimizer.init(params), params)[0])()
+
+
+def test_adamw_decays_apart_from_the_gradient():
+    gradients = np.float32([3, -0.01])
+    np.testing.assert_allclose(
+        first_update(gradients, algorithm="adamw", weight_decay=0.1), [-1.1, 0.9], 1e-4
+    )
+    np.testing.assert_allclose(first_update(gradients, algorithm="adam", weight_decay=0.1), [-1, -1], 1e-4)
+
+
+def test_muon_evens_out_a_kernels_directions():
+    kernel = np.random.default_rng(0).normal(size=(3, 3, 4, 3)).astype(np.float32) * np.float32([1, 5, 25])
+    updates = first_update({"kernel": kernel, "bias": np.float32([2, -7])}, algorithm="muon")
+    singular = np.linalg.svd(np.reshape(updates["kernel"], (-1, 3)), compute_uv=False)
+    assert singular.max() < 2 * singular.min()
+    assert updates["bias"][0] == pytest.approx(-updates["bias"][1])
