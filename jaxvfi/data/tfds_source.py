@@ -84,7 +84,7 @@ class _Prepared:
         self.info_path = folder / _INFO
         self.counts = {split: info.splits[split].num_examples for split in info.splits}
         self.metadata = dict(info.metadata or {})
-        self._keys = self._find_frames(info.features, name)
+        self._keys = _find_frames(info.features.get_tensor_info(), name)
         self._decoders = self._tfds.decode.SkipDecoding()
         for key in reversed(self._keys):
             self._decoders = {key: self._decoders}
@@ -95,17 +95,6 @@ class _Prepared:
             self._sources = self._builder.as_data_source(deserialize_method=raw)
             self._parser = self._tfds.core.example_parser.ExampleParserNp(info.features.get_serialized_info())
         self.example = lru_cache(maxsize=32)(self._read)
-
-    def _find_frames(self, features: Any, name: str) -> tuple[str, ...]:
-        kinds = self._tfds.features
-        for keys in (("frames",), ("video",), ("video", "frames")):
-            feature = features
-            for key in keys:
-                has_members = isinstance(getattr(feature, "feature", feature), kinds.FeaturesDict)
-                feature = feature[key] if has_members and key in feature.keys() else None  # noqa: SIM118
-            if isinstance(getattr(feature, "feature", None), kinds.Image):
-                return keys
-        raise UserError(f"{name}: it has no sequence of images called frames, video or video/frames.")
 
     def _read(self, split: str, index: int) -> dict[str, Any]:
         if self._sources:
@@ -118,6 +107,17 @@ class _Prepared:
         for key in self._keys:
             frames = frames[key]
         return {**example, "frames": frames}
+
+
+def _find_frames(tensors: dict[str, Any], name: str) -> tuple[str, ...]:
+    """The keys that lead to the frames of an example."""
+    for keys in (("frames",), ("video",), ("video", "frames")):
+        tensor: Any = tensors
+        for key in keys:
+            tensor = tensor.get(key) if isinstance(tensor, dict) else None
+        if len(getattr(tensor, "shape", ())) == 4:
+            return keys
+    raise UserError(f"{name}: it has no sequence of images called frames, video or video/frames.")
 
 
 class _TfdsRun(StoredRun):
