@@ -10,7 +10,7 @@ class Clock:
     stop: Fraction | None
     slowmo: Fraction
     trims_start: bool
-    """If not, sound from before `origin` is kept: it primes the decoder."""
+    """If not, sound from just before `origin` is kept: it primes the decoder."""
 
     def at(self, time: Fraction) -> Fraction:
         return (time - self.origin) * self.slowmo

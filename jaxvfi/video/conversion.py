@@ -1,16 +1,20 @@
 """Frames between arrays and PyAV, and from one `Picture` to another."""
 
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
 import av
 import jax
 import numpy as np
 from av.video.reformatter import Interpolation, VideoReformatter
 
-from jaxvfi.inference.formats import Frame
+from jaxvfi.compiling import COMPILER_OPTIONS
+from jaxvfi.inference.formats import Frame, FrameFormat
 from jaxvfi.video import colour
 from jaxvfi.video.picture import Picture, is_grey
 
+_DEEP_RGB = ("rgb48le", "rgba64le")
 _CAREFUL = (
     Interpolation.BICUBIC
     | Interpolation.ACCURATE_RND
@@ -67,27 +71,57 @@ class Converter:
     """Call it on frames of `source` to get frames of `target`. Alpha that is dropped is laid over black."""
 
     def __init__(self, source: Picture, target: Picture) -> None:
-        self._to_rgba = None
-        if source.alpha and not target.alpha:
-            self._to_rgba = Converter(source, source.as_rgb())
-            source = replace(source.as_rgb(), alpha=False)
-        self._source = source
-        self._turns = source.orientation != target.orientation
-        if self._turns and source.orientation.swaps_sides:
+        self._steps: list[Callable[[Frame], Frame]] = []
+        self._reached = source
+        turns = source.orientation != target.orientation
+        if turns and source.orientation.swaps_sides:
             target = replace(target, width=target.height, height=target.width)
-        self._same = all(
-            getattr(source, name) == getattr(target, name) for name in ("width", "height", "pixel_format")
-        )
-        self._unpack = Unpacker(target)
+        if source.alpha and not target.alpha:
+            self._convert(source.as_rgb())
+            self._add(_over_black, replace(self._reached, alpha=False))
+        self._convert(target)
+        if turns:
+            self._steps.append(partial(jax.tree.map, source.orientation.upright))
 
     def __call__(self, frame: Frame) -> Frame:
-        if self._to_rgba:
-            rgba = self._to_rgba(frame)
-            opacity = rgba[..., 3:] / np.float32(np.iinfo(rgba.dtype).max)
-            frame = (rgba[..., :3] * opacity + 0.5).astype(rgba.dtype)
-        if not self._same:
-            frame = self._unpack(to_av(frame, self._source))
-        return jax.tree.map(self._source.orientation.upright, frame) if self._turns else frame
+        for step in self._steps:
+            frame = step(frame)
+        return frame
+
+    def _convert(self, target: Picture) -> None:
+        # swscale's matrices put 16-bit white at 255 x 256, which is three levels out at 10 bits.
+        source = self._reached
+        if source.pixel_format in _DEEP_RGB and target.sampling != "rgb":
+            self._apply_matrix(replace(target, sampling="444", width=source.width, height=source.height))
+        elif target.pixel_format in _DEEP_RGB and source.sampling != "rgb":
+            self._resample(replace(source, sampling="444"))
+            self._apply_matrix(source.as_rgb())
+        self._resample(target)
+
+    def _apply_matrix(self, target: Picture) -> None:
+        layouts = self._reached.layout, target.layout
+        self._add(lambda frame: jax.device_get(_recode(*layouts, frame)), target)
+
+    def _resample(self, target: Picture) -> None:
+        source, unpack = self._reached, Unpacker(target)
+        if any(
+            getattr(source, name) != getattr(target, name) for name in ("width", "height", "pixel_format")
+        ):
+            self._add(lambda frame: unpack(to_av(frame, source)), target)
+
+    def _add(self, step: Callable[[Frame], Frame], result: Picture) -> None:
+        self._steps.append(step)
+        self._reached = result
+
+
+@partial(jax.jit, static_argnums=(0, 1), compiler_options=COMPILER_OPTIONS)
+def _recode(source: FrameFormat, target: FrameFormat, frame: Frame) -> Frame:
+    return target.encode(source.decode(frame))
+
+
+def _over_black(rgba: np.ndarray) -> np.ndarray:
+    opacity = rgba[..., 3:] / np.float32(np.iinfo(rgba.dtype).max)
+    return (rgba[..., :3] * opacity + 0.5).astype(rgba.dtype)
 
 
 def _planes(frame: av.VideoFrame, picture: Picture) -> tuple[np.ndarray, ...]:
@@ -95,7 +129,8 @@ def _planes(frame: av.VideoFrame, picture: Picture) -> tuple[np.ndarray, ...]:
     channels = 3 + picture.alpha if picture.sampling == "rgb" else 1
     views = []
     for plane in frame.planes:
-        rows = np.frombuffer(plane, np.uint8).reshape(plane.height, -1)[:: 1 if plane.line_size > 0 else -1]
+        rows = np.frombuffer(plane, np.uint8).reshape(plane.height, -1)  # type: ignore[call-overload]
+        rows = rows if plane.line_size > 0 else rows[::-1]
         samples = rows[:, : plane.width * channels * picture.dtype.itemsize].view(picture.dtype)
         views.append(samples.reshape(plane.height, plane.width, channels) if channels > 1 else samples)
     return tuple(views)

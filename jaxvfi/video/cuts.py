@@ -111,7 +111,7 @@ def _best_match(first: np.ndarray, last: np.ndarray) -> float:
     """The correlation of blocks with their best places in `last`, over the half that match best."""
     blocks = [block for row in np.array_split(first, _BLOCKS) for block in np.array_split(row, _BLOCKS, 1)]
     height, width = blocks[0].shape
-    field = cv2.copyMakeBorder(last, *[height // 4] * 2, *[width // 4] * 2, cv2.BORDER_CONSTANT, value=0)
+    field = np.pad(last, [(height // 4, height // 4), (width // 4, width // 4)])
     matches = [
         cv2.matchTemplate(field, block, cv2.TM_CCORR_NORMED).max()
         for block in blocks

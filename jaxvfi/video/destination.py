@@ -8,6 +8,7 @@ from jaxvfi.errors import UserError
 from jaxvfi.video.containers import CONTAINERS
 from jaxvfi.video.sinks import FolderSink, GifSink, Sink, VideoSink, frames_in
 from jaxvfi.video.sources import PathName
+from jaxvfi.video.workspace import work_folder
 
 
 def sink_class(output: PathName) -> type[Sink]:
@@ -28,14 +29,10 @@ def sink_class(output: PathName) -> type[Sink]:
 def check_destination(output: Path, inputs: Sequence[Path], overwrite: bool) -> None:
     if not output.exists():
         return
-    if output.is_dir():
-        replaced = {path.resolve() for path in frames_in(output)}
-        is_input = any(path.resolve() in replaced for path in inputs)
-    else:
-        is_input = False
-    if is_input or any(path.exists() and output.samefile(path) for path in inputs):
+    replaced = {path.resolve() for path in frames_in(output)} if output.is_dir() else set()
+    if any(path.resolve() in replaced or (path.exists() and output.samefile(path)) for path in inputs):
         raise UserError(f"{output}: it is the input, which is never overwritten")
     if not (output.is_file() or output.is_dir()):
         raise UserError(f"{output}: not a plain file")
-    if not overwrite and (output.is_file() or any(output.iterdir())):
+    if not overwrite and (output.is_file() or any(path != work_folder(output) for path in output.iterdir())):
         raise UserError(f"{output}: it exists already; pass --overwrite to replace it")

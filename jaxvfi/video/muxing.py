@@ -16,6 +16,8 @@ from jaxvfi.video.opening import LENIENT_TAGS, fraction, is_cover, main_stream, 
 from jaxvfi.video.tags import copy_chapters, copy_file_tags, copy_stream_tags
 from jaxvfi.video.tracks import Tracks, packet_time
 
+_HEVC_REORDERING = 2
+
 
 def mux(
     target: Path | BinaryIO,
@@ -72,12 +74,12 @@ def _placed(
     packets: Iterable[av.Packet], stream: av.VideoStream, rate: Fraction, delay: Fraction
 ) -> Iterator[av.Packet]:
     tick = fraction(stream.time_base)
-    last_dts = None
-    for packet in packets:
-        # A segment of a frame or two reorders less than the one before it.
-        last_dts = (packet.dts or 0) if last_dts is None else max(packet.dts or 0, last_dts + 1)
+    # Decoding times are counted here, since x265's own are undefined in a segment of one or two frames.
+    context = stream.codec_context
+    lead = _HEVC_REORDERING if context.name == "libx265" else context.reorder_depth
+    for order, packet in enumerate(packets, -lead):
         packet.pts, packet.dts = (
-            round(delay / tick) + round(i / rate / tick) for i in (packet.pts or 0, last_dts)
+            round(delay / tick) + round(i / rate / tick) for i in (packet.pts or 0, order)
         )
         packet.stream, packet.time_base, packet.duration = stream, tick, round(1 / rate / tick)
         yield packet

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import cv2
 import jax.numpy as jnp
 import numpy as np
-from jax import lax
 from jaxtyping import Array, Float
 
 from jaxvfi.inference.formats import fit_plane
+from jaxvfi.ops.channels import hold
 
 Planes = tuple[np.ndarray, ...]
 
@@ -61,13 +61,12 @@ class Planar:
             tint = jnp.repeat(tint, step, axis)
         rgb = ((y - black) / span)[..., None] + tint
         picture = jnp.concatenate([rgb, alpha[0][..., None] / self._peak], axis=-1) if alpha else rgb
-        return lax.optimization_barrier(picture)
+        return hold(picture)
 
     def encode(self, picture: Float[Array, "h w c"]) -> tuple[Array, ...]:
         black, span, chroma_span = self._levels
         red_share, blue_share = self.luma_weights
-        # Or XLA would compute the picture again for each plane.
-        picture = lax.optimization_barrier(picture)
+        picture = hold(picture)
         down, across = self.chroma_steps
         cells = [picture[row::down, column::across] for row in range(down) for column in range(across)]
         coarse = sum(cells[1:], cells[0]) / len(cells)

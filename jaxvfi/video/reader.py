@@ -18,6 +18,7 @@ from jaxvfi.video.colour import effective_matrix
 from jaxvfi.video.filtering import FilterChain
 from jaxvfi.video.opening import fraction, main_stream, open_container
 from jaxvfi.video.orientation import Orientation
+from jaxvfi.video.rates import nominal_rate
 
 _DECODER_THREADS = 4
 # Clocks at least this fine, such as Matroska's milliseconds, are taken to round a steady rate.
@@ -83,21 +84,11 @@ def decode(path: Path, start: Fraction | None = None) -> Generator[Decoded, None
     yield from _decode_from(path, None)
 
 
-def nominal_rate(stream: av.VideoStream) -> Fraction:
-    """The steady rate, where the stream nearly keeps to one; or else its average."""
-    steady, average = fraction(stream.guessed_rate), fraction(stream.average_rate)
-    if stream.container.format.name == "gif" and stream.frames and stream.duration:
-        return stream.frames / (stream.duration * fraction(stream.time_base))
-    if average and abs(steady / average - 1) > 0.1:
-        return average.limit_denominator(1001)
-    return steady or Fraction(25)
-
-
 def _decode_from(path: Path, seek: Fraction | None) -> Generator[Decoded, None, None]:
     with open_container(path) as container:
         stream = main_stream(container, path)
-        check_frame_size(path, stream.height, stream.width)
-        tick, period = fraction(stream.time_base), 1 / nominal_rate(stream)
+        check_frame_size(path, stream.codec_context.height, stream.codec_context.width)
+        tick, period = fraction(stream.time_base), 1 / nominal_rate(path)
         decoded = None
         try:
             if seek is not None:

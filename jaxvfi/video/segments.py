@@ -8,7 +8,7 @@ import os
 import struct
 from collections.abc import Iterator
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, Final
 
 import av
 from av.packet import PacketSideData, packet_sidedata_type_from_literal
@@ -20,9 +20,9 @@ from jaxvfi.video.encoding import Encoder
 
 SEGMENT_FRAMES = 120
 
-# Before each packet: pts, dts, whether it is a key frame, and the sizes of its picture and of WebM's alpha.
-_HEADER = struct.Struct("<qq?II")
-_ALPHA = "matroska_block_additional"
+# Before each packet: its frame, whether it is a key frame, and the sizes of its picture and of WebM's alpha.
+_HEADER = struct.Struct("<q?II")
+_ALPHA: Final = "matroska_block_additional"
 
 
 def write_segments(folder: Path, encoder: Encoder, frames: Iterator[Frame], first_index: int) -> None:
@@ -51,7 +51,7 @@ def finished_frames(folder: Path) -> int:
 
 
 def read_segments(folder: Path) -> Iterator[av.Packet]:
-    """Every packet, with times that count frames."""
+    """Every packet in decoding order, with its frame's number as `pts`."""
     for path in _paths(folder):
         yield from _read_segment(path)
 
@@ -67,9 +67,7 @@ def _paths(folder: Path) -> Iterator[Path]:
 def _write_packets(file: BinaryIO, packets: list[av.Packet], offset: int) -> None:
     for packet in packets:
         alpha = bytes(packet.get_sidedata(_ALPHA)) if packet.has_sidedata(_ALPHA) else b""
-        pts = packet.pts or 0
-        dts = pts if packet.dts is None else packet.dts
-        file.write(_HEADER.pack(offset + pts, offset + dts, packet.is_keyframe, packet.size, len(alpha)))
+        file.write(_HEADER.pack(offset + (packet.pts or 0), packet.is_keyframe, packet.size, len(alpha)))
         file.write(packet)
         file.write(alpha)
 
@@ -77,10 +75,10 @@ def _write_packets(file: BinaryIO, packets: list[av.Packet], offset: int) -> Non
 def _read_segment(path: Path) -> Iterator[av.Packet]:
     with path.open("rb") as file:
         while header := file.read(_HEADER.size):
-            pts, dts, is_keyframe, size, alpha_size = _HEADER.unpack(header)
+            pts, is_keyframe, size, alpha_size = _HEADER.unpack(header)
             packet: av.Packet = av.Packet(size)
             packet.update(file.read(size))
-            packet.pts, packet.dts, packet.is_keyframe = pts, dts, is_keyframe
+            packet.pts, packet.is_keyframe = pts, is_keyframe
             if alpha_size:
                 alpha = PacketSideData(packet_sidedata_type_from_literal(_ALPHA), alpha_size)  # type: ignore[call-arg]
                 alpha.update(file.read(alpha_size))

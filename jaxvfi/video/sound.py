@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from fractions import Fraction
+from typing import Any
 
 import av
 from av.container import OutputContainer
@@ -11,32 +12,41 @@ from jaxvfi.video.filtering import FilterChain
 from jaxvfi.video.opening import fraction
 
 _BITS_PER_CHANNEL = 96_000
+_PRIMING_SECONDS = 0.05
 _MAX_CHANNELS = {"ac3": 6}
+
+
+class _Stamps:
+    """Increasing times for a track's packets, even where the clock starts again in joined recordings."""
+
+    def __init__(self, tick: Fraction) -> None:
+        self._tick = tick
+        self._last: int | None = None
+        self._next = self._jump = 0
+
+    def of(self, packet: av.Packet) -> int:
+        pts = self._next if packet.pts is None else packet.pts + self._jump
+        if self._last is not None:
+            if (self._last - pts) * self._tick > 1:
+                self._jump, pts = self._jump + self._next - pts, self._next
+            pts = max(pts, self._last + 1)
+        self._last, self._next = pts, pts + (packet.duration or 0)
+        return pts
 
 
 class CopiedSound:
     def __init__(self, source: av.AudioStream, output: OutputContainer, clock: Clock) -> None:
         self.stream = output.add_stream_from_template(source)
         self._clock, self._tick = clock, fraction(source.time_base)
-        self._shift = -round(clock.origin / self._tick)
-        self._last_pts: int | None = None
-        self._next_pts = 0
+        self._stamps = _Stamps(self._tick)
 
     def carry(self, packet: av.Packet) -> Iterator[av.Packet]:
         if not packet.size:
             return
-        pts = self._next_pts if packet.pts is None else packet.pts + self._shift
-        if self._last_pts is not None and pts <= self._last_pts:
-            if (self._last_pts - pts) * self._tick > 1:
-                # The clock starts again where recordings were joined.
-                self._shift += self._next_pts - pts
-                pts = self._next_pts
-            pts = max(pts, self._last_pts + 1)
-        self._last_pts, self._next_pts = pts, pts + (packet.duration or 0)
-        stop = self._clock.stop
-        if (pts >= 0 or not self._clock.trims_start) and (
-            stop is None or pts * self._tick < self._clock.at(stop)
-        ):
+        clock, stamp = self._clock, self._stamps.of(packet)
+        pts = stamp - round(clock.origin / self._tick)
+        primes = not clock.trims_start and (pts + (packet.duration or 0)) * self._tick > -_PRIMING_SECONDS
+        if (pts >= 0 or primes) and (clock.stop is None or stamp * self._tick < clock.stop):
             packet.pts = packet.dts = pts
             packet.stream = self.stream
             yield packet
@@ -44,20 +54,24 @@ class CopiedSound:
 
 class ConvertedSound:
     def __init__(self, source: av.AudioStream, output: OutputContainer, clock: Clock, encoder: str) -> None:
-        rates = av.Codec(encoder, "w").audio_rates or [source.sample_rate]
-        self._rate = source.sample_rate if source.sample_rate in rates else 48_000
-        channels = min(source.layout.nb_channels, _MAX_CHANNELS.get(encoder, 8))
-        self.stream: av.AudioStream = output.add_stream(encoder, self._rate, layout=f"{channels}c")  # type: ignore[assignment]
-        self.stream.bit_rate = _BITS_PER_CHANNEL * channels
-        self._source, self._clock = source, clock
+        self._decoder, self._clock = source.codec_context, clock
+        rate = self._decoder.sample_rate
+        self._rate = rate if rate in (av.Codec(encoder, "w").audio_rates or [rate]) else 48_000
+        channels = min(self._decoder.layout.nb_channels, _MAX_CHANNELS.get(encoder, 8))
+        self.stream: Any = output.add_stream(encoder, self._rate, bit_rate=_BITS_PER_CHANNEL * channels)
+        self._encoder = self.stream.codec_context
+        self._encoder.layout = f"{channels}c"
         self._chain: FilterChain | None = None
         self._shape: tuple[object, ...] = ()
+        self._stamps = _Stamps(fraction(source.time_base))
         self._samples = 0
         self._source_end = clock.origin
 
     def carry(self, packet: av.Packet) -> Iterator[av.Packet]:
         """An empty packet ends the track."""
-        for frame in self._source.decode(packet):
+        if packet.size:
+            packet.pts = packet.dts = self._stamps.of(packet)
+        for frame in self._decoder.decode(packet):
             shape = (frame.format.name, frame.layout.name, frame.sample_rate)
             if shape != self._shape:
                 yield from self._feed(None)
@@ -88,7 +102,7 @@ class ConvertedSound:
         return [
             *filters,
             "asetnsamples=256:p=0",  # Short blocks, so that `_feed` can end the track on time.
-            f"aformat=sample_fmts={self.stream.format.name}:channel_layouts={self.stream.layout.name}",
+            f"aformat=sample_fmts={self._encoder.format.name}:channel_layouts={self._encoder.layout.name}",
         ]
 
     def _feed(self, frame: av.AudioFrame | None) -> Iterator[av.Packet]:

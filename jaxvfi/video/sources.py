@@ -18,7 +18,8 @@ from jaxvfi.reporting import Reporter
 from jaxvfi.video.conversion import Unpacker
 from jaxvfi.video.opening import fraction, main_stream, open_container
 from jaxvfi.video.picture import Picture
-from jaxvfi.video.reader import Decoded, check_frame_size, decode, nominal_rate
+from jaxvfi.video.rates import nominal_rate
+from jaxvfi.video.reader import Decoded, check_frame_size, decode
 from jaxvfi.video.timed import Timed
 from jaxvfi.video.timeline import Timeline
 from jaxvfi.video.timing import Timing
@@ -90,7 +91,7 @@ def _open_video(path: Path, timing: Timing) -> Source:
     first = next(decode(path))
     with open_container(path) as container:
         stream = main_stream(container, path)
-        rate, codec = nominal_rate(stream), stream.codec_context.codec.canonical_name
+        rate, codec = nominal_rate(path), stream.codec_context.codec.canonical_name
         picture = Picture.of(first.frame, fraction(stream.sample_aspect_ratio))
         # Sound may start before the picture, but its priming samples, at negative times, do not count.
         zero = Fraction(max(0, container.start_time or 0), av.time_base)

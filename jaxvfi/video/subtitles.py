@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from fractions import Fraction
+from typing import Any
 
 import av
 from av.container import OutputContainer
@@ -22,7 +23,7 @@ class Subtitles:
         self._decoder = source.codec_context if encoder else None
         if self._decoder and encoder:
             self._decoder.open(strict=False)
-            self.stream = output.add_stream(encoder, time_base=_TICK)
+            self.stream: Any = output.add_stream(encoder, time_base=_TICK)
             self.stream.codec_context.subtitle_header = self._decoder.subtitle_header
         else:
             self.stream = output.add_stream_from_template(source)

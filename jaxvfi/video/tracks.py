@@ -42,7 +42,7 @@ class Tracks:
 
     def add(self, stream: Any) -> None:
         match "cover" if is_cover(stream) else stream.type:
-            case "audio" if stream.codec_context and stream.sample_rate:
+            case "audio" if stream.codec_context and stream.codec_context.sample_rate:
                 self._add_sound(stream)
             case "subtitle" if stream.codec_context:
                 self._add_subtitles(stream)
@@ -50,7 +50,7 @@ class Tracks:
                 self._add_cover(stream)
             case "attachment" if self._kind.muxer == "matroska":
                 self._output.add_stream_from_template(stream)
-            case "data" if stream.name == "bin_data" and self._is_chapter_text(stream):
+            case "data" if self._is_written_anew(stream):
                 pass
             case "video":
                 self.notes.append(f"Left out: {_describe(stream)}; only the main video is interpolated.")
@@ -117,9 +117,10 @@ class Tracks:
             packet.pts = packet.dts = 0
             self._covers.append(packet)
 
-    def _is_chapter_text(self, stream: Stream) -> bool:
-        """QuickTime stores chapters as a track, which the muxer writes anew."""
-        return stream.frames == len(self._source.chapters()) > 0
+    def _is_written_anew(self, stream: Any) -> bool:
+        """QuickTime's tracks for chapters and the timecode, which the muxer makes from chapters and tags."""
+        is_chapters = stream.name == "bin_data" and stream.frames == len(self._source.chapters()) > 0
+        return is_chapters or "timecode" in stream.metadata
 
     def _fits(self, stream: Stream) -> bool:
         """Only the muxer knows for sure."""
@@ -149,9 +150,8 @@ def packet_time(packet: av.Packet) -> Fraction:
 def _describe(stream: Stream) -> str:
     tags = {key.lower(): value for key, value in stream.metadata.items()}
     codec = stream.codec_context.codec.canonical_name if stream.codec_context else None
-    title = tags.get("title") or tags.get("filename") or (not codec and tags.get("handler_name"))
-    details = ", ".join(
-        filter(None, [codec, stream.language != "und" and stream.language, title and repr(title)])
-    )
+    title = tags.get("title") or tags.get("filename") or (None if codec else tags.get("handler_name"))
+    language = None if stream.language == "und" else stream.language
+    details = ", ".join(filter(None, [codec, language, title and repr(title)]))
     kind = "cover art" if is_cover(stream) else stream.type
     return f"{kind} track {stream.index}" + (f" ({details})" if details else "")

@@ -18,6 +18,9 @@ _MANIFEST, _LOCK = "job.json", "lock"
 
 
 def work_folder(output: Path) -> Path:
+    """Beside the output; or inside it if it is a folder already, which may be a disk of its own."""
+    if output.is_dir():
+        return output / ".jaxvfi-partial"
     # Cut so that a name of four-byte characters still fits the usual limit of 255.
     return output.with_name(f"{output.name[-60:]}.jaxvfi-partial")
 

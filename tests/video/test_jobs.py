@@ -61,10 +61,17 @@ def test_a_killed_job_resumes_to_the_same_frames(moving, tmp_path, capsys):
     )
 
 
-@pytest.mark.parametrize("suffix", [".mp4", ".gif", pytest.param(".webm", marks=pytest.mark.slow)])
-def test_an_interrupted_job_resumes_to_the_same_frames(moving, tmp_path, suffix):
+@pytest.mark.parametrize(
+    ("suffix", "codec"),
+    [
+        (".mp4", None),
+        (".gif", None),
+        *(pytest.param(".mp4", codec, marks=pytest.mark.slow) for codec in ("hevc", "vp9", "av1")),
+    ],
+)
+def test_an_interrupted_job_resumes_to_the_same_frames(moving, tmp_path, suffix, codec):
     output, whole = tmp_path / f"out{suffix}", tmp_path / f"whole{suffix}"
-    options = {"model": "blend", "fps": 25, "slowmo": "19.36"}
+    options = {"model": "blend", "fps": 25, "slowmo": "19.36", "codec": codec}
     with pytest.raises(KeyboardInterrupt):
         interpolate_video(moving, output, reporter=Interrupter(), **options)
     summary = interpolate_video(moving, output, **options)
@@ -123,7 +130,8 @@ def test_memory_does_not_grow_with_length(tmp_path):
         source = tmp_path / f"{count}.mp4"
         ffmpeg(f"-f lavfi -i testsrc2=s=320x180 -frames {count}", LOSSLESS, source)
         # A process inherits the peak of its parent, so a small one stands between.
-        measure = "import resource as r, subprocess as s, sys; s.check_call(sys.argv[1:]); print(r.getrusage(-1)[2])"
+        measure = "import resource, subprocess, sys; subprocess.check_call(sys.argv[1:])"
+        measure += "; print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
         run = command(source, "-o", tmp_path / f"{count}.mkv", "--model blend --preset ultrafast")
         return int(subprocess.check_output([sys.executable, "-c", measure, *run])) / 1024
 

@@ -209,6 +209,14 @@ def test_16_bit_frames_keep_their_depth(tmp_path):
     np.testing.assert_array_equal(np.frombuffer(raw(archive, "rgb48le"), np.uint16), frames.ravel())
 
 
+def test_deep_white_and_black_are_exact_between_rgb_and_yuv(tmp_path):
+    frame = np.zeros((HEIGHT, WIDTH, 3), np.uint16)
+    frame[:, :160] = 65535
+    video = interpolate(save_pngs(tmp_path / "in", [frame]), tmp_path / "out.mp4", "--factor 1 --quality 0")
+    assert set(np.frombuffer(raw(video, "yuv420p10le"), np.uint16)) == {64, 512, 940}
+    np.testing.assert_array_equal(pngs(interpolate(video, tmp_path / "out"))[0], frame)
+
+
 def disc(x):
     """Half-transparent orange. The clear pixels hide green, which a fringe would show."""
     frame = np.full((HEIGHT, WIDTH, 4), (0, 255, 0, 0), np.uint8)

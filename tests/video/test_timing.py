@@ -95,6 +95,22 @@ def test_video_that_starts_after_its_sound(moving, tmp_path, suffix, slowmo):
     assert times[0] == pytest.approx(0.5 * slowmo, abs=0.03 * slowmo)
 
 
+def test_joined_recordings_play_on(moving, tmp_path):
+    part, source = tmp_path / "part.ts", tmp_path / "in.ts"
+    ffmpeg("-stream_loop 3 -i", moving, "-f lavfi -i sine=d=2 -c:v copy -c:a aac", part)
+    source.write_bytes(part.read_bytes() * 2)
+    for slowmo in (1, 2):
+        output = interpolate(source, tmp_path / f"{slowmo}.mp4", f"--slowmo {slowmo}", model="blend")
+        assert len(frame_times(output)) == 96 * slowmo
+        assert len(sound(output)) / 8000 / slowmo == pytest.approx(4, abs=0.12)
+
+
+def test_a_clock_rate_is_not_taken_for_the_frame_rate(tmp_path):
+    ffmpeg("-f lavfi -i color=s=720x480:r=30000/1001:d=0.1 -target ntsc-dv", tmp_path / "in.dv")
+    output = interpolate(tmp_path / "in.dv", tmp_path / "out.mp4", model="blend")
+    assert rate(output) == Fraction(60000, 1001)
+
+
 def test_loop_returns_to_the_first_frame(tmp_path):
     source = write(tmp_path / "in.mp4", squares([0, 4, 8, 12, 16, 12, 8, 4]))
     output = interpolate(source, tmp_path / "out.mp4", "--factor 2 --loop")
