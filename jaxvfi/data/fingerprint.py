@@ -24,7 +24,9 @@ def fingerprint(clips: Iterable[Clip], other_files: Iterable[Path] = ()) -> Fing
     for clip in clips:
         portable.update(ascii(clip.name).encode())
         paths.update(dict.fromkeys(map(str, clip.files)))
-    paths.update(dict.fromkeys(map(str, other_files)))
+    for path in other_files:
+        portable.update(ascii(path.parts[-2:]).encode())
+        paths[str(path)] = None
     stride = len(paths) // _SAMPLED_FILES + 1
     share = _SAMPLED_BYTES // max(1, min(len(paths), _SAMPLED_FILES))
     for number, path in enumerate(map(Path, paths)):

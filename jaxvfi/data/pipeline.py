@@ -3,6 +3,7 @@
 import atexit
 import os
 from collections.abc import Callable, Generator
+from contextlib import closing
 from itertools import count, islice
 from typing import Any
 
@@ -12,7 +13,7 @@ from jaxvfi.data.parallel import core_count, ordered_map
 from jaxvfi.data.records import Record
 
 Stacks = Generator[Record, None, None]
-_STACKS_AHEAD = 3
+_STACKS_AHEAD = 4
 
 
 def import_tensorflow() -> Any:
@@ -46,12 +47,9 @@ def stack(records: list[Record]) -> Record:
 
 
 def _with_threads(read: Callable[[int], Record], size: int) -> Stacks:
-    records = ordered_map(read, count(), ahead=_STACKS_AHEAD * size + core_count())
-    try:
+    with closing(ordered_map(read, count(), ahead=_STACKS_AHEAD * size + core_count())) as records:
         while True:
             yield stack(list(islice(records, size)))
-    finally:
-        records.close()
 
 
 def _with_tf_data(tf: Any, read: Callable[[int], Record], size: int) -> Stacks:
@@ -75,7 +73,10 @@ def _with_tf_data(tf: Any, read: Callable[[int], Record], size: int) -> Stacks:
     options.autotune.enabled = False
     dataset = tf.data.Dataset.range(2**62).with_options(options)
     dataset = dataset.map(tf.autograph.experimental.do_not_convert(load), core_count(), deterministic=True)
-    for position, arrays in enumerate(dataset.batch(size).prefetch(_STACKS_AHEAD).as_numpy_iterator()):
-        if position in errors:
-            raise errors[position]
-        yield dict(zip(template, arrays, strict=True))
+    iterator = dataset.batch(size).as_numpy_iterator()
+    # Not `Dataset.prefetch`, which prints a false alarm whenever the trainer pauses to compile or validate.
+    with closing(ordered_map(lambda _: next(iterator), count(), workers=1, ahead=_STACKS_AHEAD)) as stacks:
+        for position, arrays in enumerate(stacks):
+            if position in errors:
+                raise errors[position]
+            yield dict(zip(template, arrays, strict=True))

@@ -22,8 +22,8 @@ def teacher_folder(config: DataConfig, needs: Needs) -> Path | None:
     if not (needs.teacher and config.teacher_path):
         return None
     folder = Path(config.teacher_path).expanduser()
-    if not folder.is_dir():
-        raise UserError(f"{folder}: no such folder of teacher flow.")
+    if not any(folder.rglob("*.flo")):
+        raise UserError(f"{folder}: no such folder, or no .flo files in it.")
     return folder
 
 

@@ -210,6 +210,11 @@ def test_own_teacher_flow_is_scaled_and_only_its_triplets_are_drawn(videos, tmp_
         open_data(videos, Needs(teacher=True), teacher_path=str(tmp_path / "flow"))
 
 
+def test_a_teacher_folder_without_flow_is_refused(videos):
+    with pytest.raises(UserError, match=r"no \.flo files"):
+        open_data(videos, Needs(teacher=True), teacher_path=str(videos))
+
+
 def test_the_fingerprint_follows_the_content_and_not_the_place(videos, tmp_path):
     moved = shutil.copytree(videos, tmp_path / "moved", copy_function=shutil.copy)
     before = open_data(videos).fingerprint
