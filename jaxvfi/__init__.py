@@ -3,21 +3,35 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from jaxvfi.errors import UserError
+from jaxvfi.errors import UserError as UserError
 
 if TYPE_CHECKING:
-    from jaxvfi.inference.interpolator import Interpolator
-    from jaxvfi.inference.loading import load
-
-__all__ = ["Interpolator", "UserError", "load"]
+    from jaxvfi.evaluation.evaluate import evaluate as evaluate
+    from jaxvfi.inference.interpolator import Interpolator as Interpolator
+    from jaxvfi.inference.loading import load as load
+    from jaxvfi.inspection.layers import layer_table as layer_table
+    from jaxvfi.inspection.standalone import export_program as export_program
+    from jaxvfi.inspection.tracing import intermediates as intermediates
+    from jaxvfi.video.frames import interpolate_frames as interpolate_frames
+    from jaxvfi.video.job import interpolate_video as interpolate_video
 
 _HOMES = {
-    "Interpolator": "jaxvfi.inference.interpolator",
-    "load": "jaxvfi.inference.loading",
+    "Interpolator": "inference.interpolator",
+    "evaluate": "evaluation.evaluate",
+    "export_program": "inspection.standalone",
+    "intermediates": "inspection.tracing",
+    "interpolate_frames": "video.frames",
+    "interpolate_video": "video.job",
+    "layer_table": "inspection.layers",
+    "load": "inference.loading",
 }
 
 
 def __getattr__(name: str) -> Any:
     if name not in _HOMES:
         raise AttributeError(f"module 'jaxvfi' has no attribute {name!r}")
-    return getattr(import_module(_HOMES[name]), name)
+    return getattr(import_module(f"jaxvfi.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return ["UserError", *_HOMES]

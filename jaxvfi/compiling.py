@@ -1,9 +1,18 @@
 """How the project's outermost `jax.jit` calls compile."""
 
+from importlib.util import find_spec
+
+import jax
+
+# By default XLA's CPU back end hands reductions, and the arithmetic that feeds them, to a library that is
+# over ten times slower on images with few channels. It keeps only products and convolutions here.
 COMPILER_OPTIONS = {
-    # By default XLA's CPU back end hands reductions, and the arithmetic that feeds them, to a library
-    # that is over ten times slower on images with few channels. Other back ends ignore the option.
-    "xla_cpu_experimental_ynn_fusion_type": "LIBRARY_FUSION_TYPE_DOT",
-    # JAX 0.10 would drop the barriers of `ops.channels.hold` before it fuses.
-    "xla_disable_hlo_passes": "cse_barrier_expander",
+    "xla_cpu_experimental_ynn_fusion_type": (
+        "LIBRARY_FUSION_TYPE_INDIVIDUAL_DOT,LIBRARY_FUSION_TYPE_INDIVIDUAL_CONVOLUTION"
+    ),
 }
+
+# Before 0.12, JAX may drop the barriers of `ops.channels.hold` before it fuses. This option is not
+# particular to the CPU, so it is left out wherever an accelerator's plug-in is installed.
+if jax.__version_info__ < (0, 12) and not any(map(find_spec, ("jax_plugins", "libtpu"))):
+    COMPILER_OPTIONS["xla_disable_hlo_passes"] = "cse_barrier_expander"

@@ -1,5 +1,6 @@
 """Messages and progress bars, on standard error."""
 
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -11,11 +12,15 @@ from jaxvfi.reporting import Reporter
 # Without markup, so that brackets in a file name stay text.
 console = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
 
+_LOG_SECONDS = 60
+"""How often a log file, where bars cannot be redrawn, gets a line of progress."""
+
 
 class ConsoleReporter(Reporter):
     def __init__(self, bars: Progress) -> None:
         self._bars = bars
         self._tasks: dict[str, TaskID] = {}
+        self._next_line = time.monotonic() + _LOG_SECONDS
 
     def say(self, message: str) -> None:
         console.print(message)
@@ -26,6 +31,9 @@ class ConsoleReporter(Reporter):
         speed = next(bar.speed for bar in self._bars.tasks if bar.id == self._tasks[task])
         rate = f"{speed:.1f}/s" if speed else ""
         self._bars.update(self._tasks[task], completed=done, total=total, note=note, rate=rate)
+        if not console.is_terminal and time.monotonic() > self._next_line:
+            self._next_line = time.monotonic() + _LOG_SECONDS
+            console.print(self._bars.make_tasks_table(bar for bar in self._bars.tasks if not bar.finished))
 
 
 @contextmanager

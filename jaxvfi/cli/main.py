@@ -20,6 +20,7 @@ _COMMANDS = {
     "export": "write a model as safetensors or as a standalone JAX program",
     "scale": "measure training throughput over devices, batch sizes and precisions",
     "compare": "train several configs at an equal budget and tabulate them",
+    "pack": "write clips as one small file to train from elsewhere",
 }
 
 

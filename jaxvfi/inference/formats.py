@@ -10,6 +10,7 @@ from jaxtyping import Array, Float
 
 from jaxvfi.errors import UserError
 from jaxvfi.flow.estimate import luma
+from jaxvfi.ops.channels import hold
 
 MAX_PIXELS = 8192 * 8192
 MAX_SIDE = 16384
@@ -93,7 +94,7 @@ class Packed:
         return ((luma(frame[..., :3]) * np.float32(0.75) + 63) * (frame[..., 3] / 255)).astype(np.uint8)
 
     def decode(self, frame: Array) -> Float[Array, "h w c"]:
-        return frame.astype(jnp.float32) / self._peak
+        return hold(frame.astype(jnp.float32) / self._peak)
 
     def encode(self, picture: Float[Array, "h w c"]) -> Array:
         picture = jnp.clip(picture, 0, 1)
