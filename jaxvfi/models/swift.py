@@ -1,0 +1,67 @@
+"""swift: cheap host flow, corrected by two small networks that work far below the frame's resolution.
+
+The flow's grid sets the scale. The coarse stage decides on that grid, the fine stage on one twice as fine,
+and only the rendering sees full frames, so one set of weights serves every size.
+"""
+
+from dataclasses import replace
+from typing import ClassVar
+
+import jax.numpy as jnp
+from flax import linen as nn
+
+from jaxvfi.errors import UserError
+from jaxvfi.flow.settings import FlowSettings
+from jaxvfi.models.contract import Frames, HostFlow, Model, Prediction, Times
+from jaxvfi.models.swift_cues import PairCues, pair_cues
+from jaxvfi.models.swift_render import render
+from jaxvfi.models.swift_stages import CoarseStage, FineStage
+from jaxvfi.ops.motion import flow_to_frames
+from jaxvfi.ops.warp import warp_and_blend
+
+
+class Swift(Model):
+    kind: ClassVar[str] = "swift"
+
+    flow: FlowSettings = FlowSettings(min_shrink=2, max_pixels=140_000)
+    coarse_widths: tuple[int, ...] = (48, 64, 96)
+    """Channels at 1/2, 1/4, ... of the flow's resolution."""
+    coarse_depths: tuple[int, ...] = (1, 2, 3)
+    reaches: tuple[int, ...] = (3, 10)
+    """How far away, in flow vectors, candidate motions are borrowed from."""
+    fine_width: int = 32
+    fine_depth: int = 2
+
+    def __post_init__(self) -> None:
+        if not 0 < len(self.coarse_widths) == len(self.coarse_depths):
+            raise UserError("coarse_widths and coarse_depths need one entry each for every level.")
+        super().__post_init__()
+
+    @property
+    def size_multiple(self) -> int:
+        return 2
+
+    @property
+    def host_flow(self) -> FlowSettings:
+        return self.flow
+
+    def encode(self, frame0: Frames, frame1: Frames, flow: HostFlow | None, train: bool) -> PairCues:
+        assert flow is not None
+        return pair_cues(frame0, frame1, flow)
+
+    @nn.compact
+    def synthesize(
+        self, frame0: Frames, frame1: Frames, encoded: PairCues, t: Times, train: bool
+    ) -> Prediction:
+        coarse = CoarseStage(self.coarse_widths, self.coarse_depths, self.reaches, self.dtype, name="coarse")
+        choice = coarse(encoded, t)
+        recipe = FineStage(self.fine_width, self.fine_depth, self.dtype, name="fine")(encoded, choice, t)
+        prediction = render(frame0, frame1, recipe, t)
+
+        coarse_flow = flow_to_frames(jnp.concatenate(choice.velocity, axis=-1), t)
+        return replace(
+            prediction,
+            stage_flows=(coarse_flow * (frame0.shape[1] // coarse_flow.shape[1]), prediction.flow),
+            stage_frames=(warp_and_blend(*encoded.coarse, coarse_flow, choice.mask(t)),),
+            extras={**prediction.extras, "sharpness": recipe.sharpness, "softness": recipe.softness[0]},
+        )

@@ -1,0 +1,108 @@
+"""What swift's networks are shown instead of raw frames: evidence of how well a motion explains them.
+
+Each cue is scaled to about unit size. A plane is an array of one channel; a velocity is the x and y planes
+of the whole move from frame 0 to frame 1, in pixels of its own grid.
+"""
+
+import jax.numpy as jnp
+from flax import struct
+from jax import lax
+from jaxtyping import Array, Float
+
+from jaxvfi.models.contract import Frames, Times
+from jaxvfi.ops.channels import channel_sum, hold, join
+from jaxvfi.ops.resize import average_pool
+from jaxvfi.ops.stencils import cross, smooth
+from jaxvfi.ops.warp import sample_positions, warp
+
+Plane = Float[Array, "b h w 1"]
+Velocity = list[Plane]
+
+
+@struct.dataclass
+class PairCues:
+    """Everything that does not depend on t. Each field holds frame 0's, then frame 1's."""
+
+    fine: tuple[Frames, Frames]
+    """The frames at twice the resolution of the host flow."""
+    coarse: tuple[Frames, Frames]
+    """The frames at the resolution of the host flow."""
+    tracks: tuple[Float[Array, "b h w 4"], Float[Array, "b h w 4"]]
+    """At each coarse pixel: its velocity, then how badly that matches in colour and in the other flow."""
+
+
+def pair_cues(frame0: Frames, frame1: Frames, flow: Float[Array, "b h_flow w_flow 4"]) -> PairCues:
+    stride = frame0.shape[1] // flow.shape[1]
+    fine0, fine1 = (hold(average_pool(hold(frame), stride // 2)) for frame in (frame0, frame1))
+    coarse0, coarse1 = average_pool(fine0, 2), average_pool(fine1, 2)
+    forward, backward = jnp.split(flow / stride, 2, axis=-1)
+
+    def doubts(source: Frames, there: Array, target: Frames, back: Array) -> list[Plane]:
+        colour, returned = jnp.split(warp(join(target, back), there), [3], axis=-1)
+        return [colour_scale(distance(source, colour)), motion_scale(distance(there, -returned))]
+
+    tracks = (
+        join(forward, *doubts(coarse0, forward, coarse1, backward)),
+        join(-backward, *doubts(coarse1, backward, coarse0, forward)),
+    )
+    return PairCues((fine0, fine1), (coarse0, coarse1), tracks)
+
+
+def distance(first: Float[Array, "b h w c"], last: Float[Array, "b h w c"]) -> Plane:
+    return hold(channel_sum(jnp.abs(first - last)) / first.shape[-1])
+
+
+def grey(frame: Frames) -> Plane:
+    return hold(channel_sum(frame) / 3)
+
+
+def colour_scale(difference: Plane) -> Plane:
+    return hold(jnp.log(difference + 0.004) + 3.5)
+
+
+def motion_scale(difference: Plane) -> Plane:
+    return jnp.log(difference + 0.2)
+
+
+def squash(value: Array) -> Array:
+    """Linear near zero, and like a square root far from it."""
+    return value * lax.rsqrt(1 + jnp.abs(value))
+
+
+def meet(pictures: tuple[Array, Array], velocity: Velocity, t: Times) -> tuple[Array, Array]:
+    """Both pictures moved to time t. They are evidence, so no gradient flows back to the velocity."""
+    vectors = lax.stop_gradient(jnp.concatenate(velocity, axis=-1))
+    return warp(pictures[0], -t * vectors), warp(pictures[1], (1 - t) * vectors)
+
+
+def visibility(pair: PairCues, velocity: Velocity, t: Times) -> list[Array]:
+    """Signs that one frame does not show a pixel: its source has moved otherwise, or lies outside."""
+    vectors = lax.stop_gradient(jnp.concatenate(velocity, axis=-1))
+    cues = []
+    for track, share in zip(meet(pair.tracks, velocity, t), (-t, 1 - t), strict=True):
+        own_velocity, doubts = jnp.split(track, 2, axis=-1)
+        cues += [doubts, motion_scale(distance(own_velocity, vectors)), _outside(share * vectors)]
+    return cues
+
+
+def lucas_kanade(first: Plane, last: Plane, t: Times, pool: int) -> tuple[Velocity, list[Plane]]:
+    """The change of velocity that best aligns two moved frames, and the contrast that it rests on.
+
+    The results are on a grid `pool` times coarser than the inputs, in the inputs' pixels.
+    """
+    left, right, above, below = cross(t * first + (1 - t) * last)
+    dx, dy, error = hold((right - left) / 2), hold((below - above) / 2), first - last
+    products = (dx * dx, dx * dy, dy * dy, dx * error, dy * error)
+    xx, xy, yy, xe, ye = (smooth(average_pool(hold(product), pool)) for product in products)
+    # The damping keeps the step small where the picture is flat.
+    xx, yy = xx + 1e-4, yy + 1e-4
+    solutions = (yy * xe - xy * ye, xx * ye - xy * xe)
+    step = [hold(jnp.clip(solution / (xx * yy - xy * xy), -2, 2)) for solution in solutions]
+    return step, [0.5 * jnp.log(energy) + 3.5 for energy in (xx, yy)]
+
+
+def _outside(flow: Float[Array, "b h w 2"]) -> Plane:
+    x, y = sample_positions(flow)
+    _, height, width = x.shape
+    beyond = jnp.maximum(jnp.maximum(-x, x - (width - 1)), jnp.maximum(-y, y - (height - 1)))
+    return jnp.clip(beyond, 0, 1)[..., None]

@@ -1,0 +1,71 @@
+"""The convolutional parts of swift."""
+
+from typing import Any
+
+import jax.numpy as jnp
+from flax import linen as nn
+from jaxtyping import Array, Float
+
+from jaxvfi.ops.channels import hold
+
+Features = Float[Array, "b h w c"]
+
+
+def _activate(x: Array) -> Array:
+    return jnp.maximum(x, 0.1 * x)
+
+
+class Hourglass(nn.Module):
+    """Residual convolutions at `1 / stride` of the input's size, around the same at each further halving."""
+
+    widths: tuple[int, ...]
+    depths: tuple[int, ...]
+    stride: int
+    dtype: Any
+
+    @nn.compact
+    def __call__(self, x: Features) -> Features:
+        width, window = self.widths[0], (self.stride, self.stride)
+
+        def refine(x: Features, name: str) -> Features:
+            return x + _activate(nn.Conv(width, (3, 3), dtype=self.dtype, name=name)(x))
+
+        x = _activate(nn.Conv(width, window, window, dtype=self.dtype, name="stem")(x))
+        for index in range(self.depths[0]):
+            x = refine(x, f"conv{index}")
+        if len(self.widths) == 1:
+            return x
+        inner = Hourglass(self.widths[1:], self.depths[1:], 2, self.dtype, name="inner")(x)
+        return refine(x + Expand(width, self.dtype, name="expand")(inner, x.shape[1:3]), "merge")
+
+
+class Expand(nn.Module):
+    """Features at twice the resolution, cut to `size`."""
+
+    features: int
+    dtype: Any
+
+    @nn.compact
+    def __call__(self, x: Features, size: tuple[int, ...]) -> Features:
+        batch, height, width, _ = x.shape
+        cells = nn.Conv(4 * self.features, (1, 1), dtype=self.dtype, name="conv")(x)
+        cells = cells.reshape(batch, height, width, 2, 2, -1).swapaxes(2, 3)
+        return cells.reshape(batch, 2 * height, 2 * width, -1)[:, : size[0], : size[1]]
+
+
+class Head(nn.Module):
+    """Separate float32 planes at twice the resolution, cut to `size`. They start at zero."""
+
+    planes: int
+    dtype: Any
+
+    @nn.compact
+    def __call__(self, x: Features, size: tuple[int, ...]) -> list[Float[Array, "b H W 1"]]:
+        batch, height, width, _ = x.shape
+        conv = nn.Conv(
+            4 * self.planes, (1, 1), dtype=self.dtype, kernel_init=nn.initializers.zeros, name="conv"
+        )
+        cells = hold(jnp.moveaxis(hold(conv(x).astype(jnp.float32)), -1, 0))
+        cells = cells.reshape(-1, 2, 2, batch, height, width).transpose(0, 3, 4, 1, 5, 2)
+        planes = cells.reshape(-1, batch, 2 * height, 2 * width, 1)[:, :, : size[0], : size[1]]
+        return [hold(plane) for plane in jnp.unstack(hold(planes))]

@@ -1,0 +1,66 @@
+"""swift's only work at full resolution: warp, blend and filter as its networks have decided."""
+
+import jax.numpy as jnp
+from flax import struct
+from jax import lax
+
+from jaxvfi.models.contract import Frames, Prediction, Times
+from jaxvfi.models.swift_cues import Plane, distance, grey
+from jaxvfi.ops.channels import hold
+from jaxvfi.ops.resize import average_pool, enlarge
+from jaxvfi.ops.stencils import neighbours, smooth
+from jaxvfi.ops.warp import warp_and_blend
+
+# The square of half an 8-bit level: differences below it do not tell still from moving.
+_QUANTUM = 4e-6
+
+
+@struct.dataclass
+class Recipe:
+    """How to make the frame, on a grid that is a whole factor coarser than it."""
+
+    flow: list[Plane]
+    """x and y towards frame 0, then towards frame 1, in pixels of this grid."""
+    mask: Plane
+    tolerance: Plane
+    """A pixel stays still where the inputs' squared difference is well below this."""
+    sharpness: Plane
+    """How much of the blur of bilinear sampling to undo."""
+    softness: list[Plane]
+    """How much of the finest two bands of detail to remove, where the motion is in doubt."""
+
+
+def render(frame0: Frames, frame1: Frames, recipe: Recipe, t: Times) -> Prediction:
+    factor = frame0.shape[1] // recipe.mask.shape[1]
+    parts = [enlarge(factor * part, factor) for part in recipe.flow]
+    flow, mask = jnp.concatenate(parts, axis=-1), hold(enlarge(recipe.mask, factor))
+    blend = hold(warp_and_blend(frame0, frame1, flow, mask))
+
+    brightness = grey(blend)
+    sharpening = enlarge(recipe.sharpness, factor) * _sampling_loss(brightness, parts, mask)
+    softening = enlarge(_softening(average_pool(brightness, factor), recipe.softness), factor)
+    moving = blend + hold(sharpening + softening)
+
+    tolerance = enlarge(recipe.tolerance, factor)
+    still = hold(tolerance / (tolerance + jnp.square(distance(frame0, frame1)) + _QUANTUM))
+    frame = hold(moving + still * (frame0 + t * (frame1 - frame0) - moving))
+    return Prediction(frame, flow, mask, extras={"still": still})
+
+
+def _sampling_loss(picture: Plane, flow: list[Plane], mask: Plane) -> Plane:
+    """The detail that bilinear sampling took away, at a fraction of the cost of sampling bicubically.
+
+    A sample a fraction f of the way between two pixels is blurred with the variance f·(1 - f).
+    """
+    flow, mask = lax.stop_gradient((flow, mask))
+    variances = [(part - jnp.floor(part)) * (1 - part + jnp.floor(part)) for part in flow]
+    along_x, along_y = (
+        (mask * first + (1 - mask) * last) * (2 * picture - sum(neighbours(picture, axis)))
+        for axis, first, last in ((2, *variances[::2]), (1, *variances[1::2]))
+    )
+    return along_x + along_y
+
+
+def _softening(picture: Plane, amounts: list[Plane]) -> Plane:
+    soft = smooth(picture)
+    return amounts[0] * (soft - picture) + amounts[1] * (smooth(soft, 2) - soft)
