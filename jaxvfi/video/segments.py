@@ -26,20 +26,9 @@ _ALPHA: Final = "matroska_block_additional"
 
 
 def write_segments(folder: Path, encoder: Encoder, frames: Iterator[Frame], first_index: int) -> None:
-    index = first_index
-    for first in frames:
-        context = encoder.open()
-        with atomic_path(_path(folder, index)) as temporary, temporary.open("wb") as file:
-            for pts, frame in enumerate(
-                itertools.chain([first], itertools.islice(frames, SEGMENT_FRAMES - 1))
-            ):
-                picture = to_av(frame, encoder.picture)
-                picture.pts = pts
-                _write_packets(file, context.encode(picture), index)
-            _write_packets(file, context.encode(None), index)
-            file.flush()
-            os.fsync(file.fileno())
-        index += SEGMENT_FRAMES
+    for index, first in zip(itertools.count(first_index, SEGMENT_FRAMES), frames, strict=False):
+        segment = itertools.chain([first], itertools.islice(frames, SEGMENT_FRAMES - 1))
+        _write_segment(_path(folder, index), encoder, segment, index)
 
 
 def finished_frames(folder: Path) -> int:
@@ -62,6 +51,18 @@ def _path(folder: Path, first_index: int) -> Path:
 
 def _paths(folder: Path) -> Iterator[Path]:
     return itertools.takewhile(Path.exists, (_path(folder, i) for i in itertools.count(0, SEGMENT_FRAMES)))
+
+
+def _write_segment(path: Path, encoder: Encoder, frames: Iterator[Frame], first_index: int) -> None:
+    context = encoder.open()
+    with atomic_path(path) as temporary, temporary.open("wb") as file:
+        for pts, frame in enumerate(frames):
+            picture = to_av(frame, encoder.picture)
+            picture.pts = pts
+            _write_packets(file, context.encode(picture), first_index)
+        _write_packets(file, context.encode(None), first_index)
+        file.flush()
+        os.fsync(file.fileno())
 
 
 def _write_packets(file: BinaryIO, packets: list[av.Packet], offset: int) -> None:
