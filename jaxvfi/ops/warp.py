@@ -21,9 +21,9 @@ _CUBIC_A = -0.75  # The sharpness that OpenCV and PyTorch use.
 
 @partial(jax.jit, static_argnames="kernel")
 def warp(
-    image: Float[Array, "b h w c"], flow: Float[Array, "b h w 2"], kernel: Kernel = "linear"
+    image: Float[Array, "b H W c"], flow: Float[Array, "b h w 2"], kernel: Kernel = "linear"
 ) -> Float[Array, "b h w c"]:
-    """Sample `image` where `flow` points. Coordinates are float32 whatever the arrays' type."""
+    """Sample `image` where `flow`, which may be smaller, points. Coordinates are always float32."""
     x, y = jnp.split(flow.astype(jnp.float32), 2, axis=-1)
     return hold(_warp(kernel, hold(image), (hold(x), hold(y))))
 
@@ -73,9 +73,11 @@ def _taps(kernel: Kernel, position: Array, size: int) -> tuple[_Taps, _Taps]:
     return list(zip(indices, weights, strict=True)), list(zip(indices, slopes, strict=True))
 
 
-def _both_taps(kernel: Kernel, flow: _Planes) -> tuple[tuple[_Taps, _Taps], tuple[_Taps, _Taps]]:
+def _both_taps(
+    kernel: Kernel, image: Array, flow: _Planes
+) -> tuple[tuple[_Taps, _Taps], tuple[_Taps, _Taps]]:
     x, y = _positions(flow)
-    return _taps(kernel, x, x.shape[2]), _taps(kernel, y, y.shape[1])
+    return _taps(kernel, x, image.shape[2]), _taps(kernel, y, image.shape[1])
 
 
 def _sample(image: Array, columns: _Taps, rows: _Taps) -> Array:
@@ -95,7 +97,7 @@ def _sample(image: Array, columns: _Taps, rows: _Taps) -> Array:
 
 @partial(jax.custom_vjp, nondiff_argnums=(0,))
 def _warp(kernel: Kernel, image: Array, flow: _Planes) -> Array:
-    (columns, _), (rows, _) = _both_taps(kernel, flow)
+    (columns, _), (rows, _) = _both_taps(kernel, image, flow)
     return _sample(image, columns, rows).astype(image.dtype)
 
 
@@ -106,7 +108,7 @@ def _warp_forward(kernel: Kernel, image: Array, flow: _Planes) -> tuple[Array, A
 def _warp_backward(kernel: Kernel, inputs: Any, gradient: Array) -> tuple[Array, _Planes]:
     # Written out because XLA's CPU code for the automatic derivative is over ten times slower.
     image, flow = inputs
-    (columns, column_slopes), (rows, row_slopes) = _both_taps(kernel, flow)
+    (columns, column_slopes), (rows, row_slopes) = _both_taps(kernel, image, flow)
     gradient = gradient.astype(jnp.float32)
     (image_gradient,) = jax.vjp(lambda source: _sample(source, columns, rows), image)[1](gradient)
     along_x, along_y = _sample(image, column_slopes, rows), _sample(image, columns, row_slopes)
