@@ -61,8 +61,9 @@ def describe_program(model: Interpolator, program: export.Exported) -> str:
         blank = np.zeros(program.in_avals[0].shape, np.uint8)
         height, width, _ = model.pair(blank, blank).padded[0].shape
         own = {name: value for name, value in vars(settings).items() if name.startswith(settings.method)}
+        factor = settings.shrink_factor(height, width)
         lines.append(
-            f"The flow is OpenCV's {settings.method} {own}, both ways, on grey frames padded to {width}x{height} "
-            f"and shrunk by {settings.shrink_factor(height, width)}, given at {columns}x{rows} in frame pixels."
+            f"The flow is OpenCV's {settings.method} {own}, both ways, on grey frames padded to "
+            f"{width}x{height} and shrunk by {factor}. Give it at {columns}x{rows}, in frame pixels."
         )
     return "\n".join(lines)

@@ -1,6 +1,7 @@
 """Practical-RIFE 4.x (Huang): blocks at rising resolutions correct a flow and a mask, for any t."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, ClassVar, Literal
 
 import jax.numpy as jnp
@@ -9,12 +10,18 @@ from jaxtyping import Array, Float
 
 from jaxvfi.models.contract import Frames, HostFlow, Model, Prediction, Times
 from jaxvfi.models.rife_layers import Features, PReLU, UpConv, conv
-from jaxvfi.ops.resize import enlarge, pixel_shuffle, shrink
+from jaxvfi.models.winograd import same_size_convolution
+from jaxvfi.ops.channels import hold, join
+from jaxvfi.ops.resize import enlarge, pixel_shuffle, resize_to, shrink
 from jaxvfi.ops.warp import warp
 
 TRUNK_DEPTH = 8
 _LEAK = 0.2
-_TRUNK_INIT = nn.initializers.variance_scaling(1 / 3, "fan_in", "uniform")
+_trunk_conv = partial(
+    conv,
+    kernel_init=nn.initializers.variance_scaling(1 / 3, "fan_in", "uniform"),
+    conv_general_dilated=same_size_convolution,
+)
 
 
 @dataclass(frozen=True)
@@ -65,7 +72,7 @@ class Block(nn.Module):
             x = activate(conv(features, 2, dtype=self.dtype, name=name)(x), name)
         stem = x
         for name in (f"trunk{index}" for index in range(TRUNK_DEPTH)):
-            y = conv(self.width, kernel_init=_TRUNK_INIT, dtype=self.dtype, name=name)(x)
+            y = _trunk_conv(self.width, dtype=self.dtype, name=name)(x)
             if residual:
                 y = y * self.param(f"{name}_beta", nn.initializers.ones, (self.width,)).astype(y.dtype) + x
             x = activate(y, name)
@@ -99,29 +106,28 @@ class Rife4(Model):
     def synthesize(self, frame0: Frames, frame1: Frames, encoded: Any, t: Times, train: bool) -> Prediction:
         design = DESIGNS[self.version]
         pairs = [(frame0, frame1), encoded] if design.encoder else [(frame0, frame1)]
+        height = frame0.shape[1]
         flows: list[Array] = []
-        carried = jnp.zeros(())
+        carried: list[Array] = []
         for index, width in enumerate(design.widths):
             scale = self.size_multiple >> (index + 2)
             if flows:
-                flow = flows[-1]
-                images = [x for pair in pairs for x in _warp_pair(pair, flow)]
-                state = [shrink(carried, scale), shrink(flow, scale) / scale]
+                images = [x for pair in pairs for x in _warp_pair(pair, flows[-1])]
+                state = [_sum_at(carried, height // scale), shrink(flows[-1], scale) / scale]
             else:
                 images, state = [x for pair in pairs for x in pair], []
             images = [shrink(x, scale) for x in images]
             time = jnp.broadcast_to(t, (*images[0].shape[:3], 1))
-            output = Block(width, design, self.dtype, name=f"block{index}")(
-                jnp.concatenate([*images, time, *state], axis=-1)
-            )
-            factor = frame0.shape[1] // output.shape[1]
-            flows.append(enlarge(output[..., :4] * factor, factor) + (flows[-1] if flows else 0))
-            if design.encoder:
-                carried = enlarge(output[..., 4:], factor)
+            output = Block(width, design, self.dtype, name=f"block{index}")(join(*images, time, *state))
+            correction, logit, features = jnp.split(hold(output), [4, 5], axis=-1)
+            factor = height // output.shape[1]
+            flows.append(hold(enlarge(correction * factor, factor) + (flows[-1] if flows else 0)))
+            if not design.encoder:
+                carried.append(logit)
             else:
-                carried = carried + enlarge(output[..., 4:5], factor)
+                carried = [logit if width == design.widths[-1] else join(logit, features)]
         warped0, warped1 = _warp_pair((frame0, frame1), flows[-1])
-        mask = nn.sigmoid(carried[..., :1])
+        mask = hold(nn.sigmoid(_sum_at(carried, height)))
         return Prediction(
             frame=warped1 + mask * (warped0 - warped1),
             flow=flows[-1],
@@ -131,5 +137,12 @@ class Rife4(Model):
         )
 
 
+def _sum_at(maps: list[Features], height: int) -> Features:
+    """The authors enlarge each map to full size and shrink the sum, which gives exactly this."""
+    first, *rest = (resize_to(x, height) for x in maps)
+    return sum(rest, first)
+
+
 def _warp_pair(pair: tuple[Features, Features], flow: Float[Array, "b h w 4"]) -> tuple[Features, Features]:
-    return warp(pair[0], flow[..., :2]), warp(pair[1], flow[..., 2:])
+    to_first, to_last = jnp.split(flow, 2, axis=-1)
+    return warp(pair[0], to_first), warp(pair[1], to_last)

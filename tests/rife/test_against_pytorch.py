@@ -12,7 +12,7 @@ def largest_difference(first, last):
 
 def test_trained_weights_give_the_same_frames_at_an_odd_size(peer):
     first, middle, last = panning(75, 117, [0, 3, 6])
-    model, reference = jaxvfi.load(peer.WEIGHTS), peer.Runner(peer.trained(), 75, 117)
+    model, reference = jaxvfi.load(peer.RIFE_WEIGHTS), peer.Runner(peer.trained(), 75, 117)
     for t in (0.13, 0.5, 0.8):
         assert largest_difference(model(first, last, t), reference(first, last, t)) <= 1
     assert psnr(model(first, last), middle) > 30
@@ -23,7 +23,7 @@ def test_trained_weights_give_the_same_frames_on_real_footage(peer, shared_data)
     folder = shared_data / "middlebury" / "other-data" / "Walking"
     first, last = (read_image(folder / name)[:471, :633] for name in ("frame10.png", "frame11.png"))
     expected = peer.Runner(peer.trained(), 471, 633)(first, last, 0.3)
-    assert largest_difference(jaxvfi.load(peer.WEIGHTS)(first, last, 0.3), expected) <= 1
+    assert largest_difference(jaxvfi.load(peer.RIFE_WEIGHTS)(first, last, 0.3), expected) <= 1
 
 
 @pytest.mark.slow

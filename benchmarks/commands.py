@@ -1,0 +1,54 @@
+"""Whole commands, start-up included."""
+
+import subprocess
+import sys
+from pathlib import Path
+
+from benchmarks.footage import Footage, dropped_frame_psnr, ffmpeg
+from benchmarks.timing import Work
+
+_CRF, _PRESET = 16, "veryfast"
+
+
+def python(*arguments: object) -> None:
+    result = subprocess.run([sys.executable, *map(str, arguments)], capture_output=True, encoding="utf-8")
+    if result.returncode:
+        raise RuntimeError(result.stderr.strip())
+
+
+def jaxvfi(*arguments: object) -> None:
+    python("-m", "jaxvfi", *arguments)
+
+
+def help_text() -> Work:
+    return Work(lambda: jaxvfi("interpolate", "--help"))
+
+
+def first_frame(model: str, footage: Footage) -> Work:
+    command = "interpolate", *footage.images(), "-o", footage.folder / "middle.png", "--overwrite"
+    jaxvfi(*command, "--model", model)
+    return Work(lambda: jaxvfi(*command, "--model", model))
+
+
+def interpolate(model: str, footage: Footage, count: int) -> Work:
+    output, source = footage.folder / "ours.mp4", footage.video(count, step=2)
+    options = "-o", output, "--overwrite", "--factor", 2, "--model", model, "--crf", _CRF, "--preset", _PRESET
+    jaxvfi("interpolate", source, *options, "--duration", 0.2)
+    return Work(lambda: jaxvfi("interpolate", source, *options), note=lambda: _score(output, footage, count))
+
+
+def minterpolate(footage: Footage, count: int) -> Work:
+    output, source = footage.folder / "peer.mp4", footage.video(count, step=2)
+    options = "-vf", "minterpolate=fps=30", "-c:v", "libx264", "-crf", _CRF, "-preset", _PRESET
+    return Work(lambda: ffmpeg("-i", source, *options, output), note=lambda: _score(output, footage, count))
+
+
+def evaluate(model: str, footage: Footage, count: int) -> Work:
+    command = "eval", "--model", model, "--data", footage.video(count), "--every", 10
+    jaxvfi(*command, "--per-clip", 1)
+    return Work(lambda: jaxvfi(*command, "--per-clip", 0))
+
+
+def _score(output: Path, footage: Footage, count: int) -> str:
+    # minterpolate ends three frames early, so both are scored without the last pair.
+    return f"{dropped_frame_psnr(output, footage.video(2 * count - 3)):.2f} dB on dropped frames"
