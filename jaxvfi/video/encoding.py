@@ -102,6 +102,9 @@ class Encoder:
                 return preset | {"x264-params": ":".join(["stitchable=1", *parameters])}
             case "hevc":
                 parameters = ["log-level=none", "open-gop=0", "info=0", f"lossless={lossless:d}"]
+                if self.wishes.preset is None:
+                    # Each frame that x265 holds costs several times its own size.
+                    parameters += ["rc-lookahead=5", "bframes=3", "frame-threads=2"]
                 parameters += hdr.parameters("master-display", "max-cll")
                 return preset | {"x265-params": ":".join(parameters)}
             case "vp9":

@@ -8,6 +8,7 @@ from fractions import Fraction
 from pathlib import Path
 
 import av
+import cv2
 import numpy as np
 from av.container import InputContainer
 from av.video.reformatter import VideoReformatter
@@ -20,7 +21,7 @@ from jaxvfi.video.opening import fraction, main_stream, open_container
 from jaxvfi.video.orientation import Orientation
 from jaxvfi.video.rates import nominal_rate
 
-_DECODER_THREADS = 4
+_MAX_THREADS = 4
 # Clocks at least this fine, such as Matroska's milliseconds, are taken to round a steady rate.
 _FINE_TICK = Fraction(1, 500)
 _SEEK_MARGINS = (0, 20)
@@ -148,7 +149,8 @@ def _decoder(stream: av.VideoStream) -> av.VideoCodecContext:
         decoder = av.CodecContext.create("libvpx" if decoder.name == "vp8" else "libvpx-vp9", "r")  # type: ignore[assignment]
         for tag in ("colorspace", "color_range", "color_primaries", "color_trc"):
             setattr(decoder, tag, getattr(stream.codec_context, tag))
-    decoder.thread_type, decoder.thread_count = av.codec.context.ThreadType.AUTO, _DECODER_THREADS
+    decoder.thread_type = av.codec.context.ThreadType.AUTO
+    decoder.thread_count = min(_MAX_THREADS, cv2.getNumberOfCPUs())
     return decoder
 
 

@@ -15,8 +15,8 @@ from jaxvfi.inference.pair import Pair
 from jaxvfi.video.timeline import Moment
 
 # These bound the frames in flight, and with them the memory.
-_DECODED_AHEAD = 4
-_RENDERED_AHEAD = 6
+_DECODED_AHEAD = 2
+_RENDERED_AHEAD = 4
 
 ModelChoice = str | Path | Interpolator
 

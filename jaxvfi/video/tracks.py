@@ -85,6 +85,8 @@ class Tracks:
     def _add_sound(self, stream: av.AudioStream) -> None:
         kind, clock = self._kind, self._clock
         is_playable = not stream.codec_context.codec.canonical_name.startswith(kind.shunned_audio)
+        if kind.muxer == "avi" and stream.codec_context.sample_rate < 32_000:
+            is_playable = False  # MP3's shorter frames at these rates lose their times when copied there.
         if clock.slowmo == 1 and is_playable and self._fits(stream):
             self._keep(stream, CopiedSound(stream, self._output, clock))
             return
