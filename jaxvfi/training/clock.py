@@ -49,6 +49,11 @@ class Clock:
             for number, handler in previous.items():
                 signal.signal(number, handler or signal.SIG_DFL)
 
+    def pass_on_signal(self) -> None:
+        """A signal that came too late to stop this run still stops whatever was to follow it."""
+        if self._signal:
+            signal.raise_signal(self._signal)
+
     def read(self, step: int, step_seconds: float) -> Reading:
         """Call it after every step, on every host. Several hosts compare notes only every few steps."""
         self._on_steps += step_seconds

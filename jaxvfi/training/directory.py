@@ -2,6 +2,7 @@
 
 import dataclasses
 import json
+import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -19,6 +20,7 @@ from jaxvfi.training.recipes import read_toml
 from jaxvfi.weights.sources import RUN_WEIGHTS
 
 _HEADER = b"# The resolved config of the run in this directory."
+_LOCK = ".lock"
 _DATA_PATHS = ("data.path", "data.val_path")
 
 
@@ -48,11 +50,14 @@ class RunDirectory:
     @contextmanager
     def claimed(self) -> Iterator[None]:
         """Hold the directory against other runs. The system frees the lock when its process dies."""
-        lock = filelock.FileLock(self.path / ".lock", blocking=False)
+        lock = filelock.FileLock(self.path / _LOCK, blocking=False)
+        is_new = not self.path.exists()
         try:
             on_primary(lambda: self._claim(lock))
             yield
         finally:
+            if is_new and lock.is_locked and [path.name for path in self.path.iterdir()] == [_LOCK]:
+                shutil.rmtree(self.path)
             lock.release()
 
     def stored_config(self) -> Config | None:

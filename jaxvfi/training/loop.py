@@ -67,15 +67,16 @@ class Loop:
         result = Result(self._record, blend_psnr, int(self._state.skipped), stopped_by)
         if not stopped_by:
             on_primary(lambda: self._directory.write_result(result))
+            clock.pass_on_signal()
         return result
 
     def _take_steps(self, clock: Clock) -> str:
         """Returns what stopped the run early, if anything did."""
         config, begun = self._config, self._record
         batches = self._data.batches(begun.step, jax.process_index(), jax.process_count())
-        self._reporter.say("Compiling the train step.")
-        train_step = self._placement.compile_step()
         with clock.catching_signals(), ExitStack() as trace:
+            self._reporter.say("Compiling the train step.")
+            train_step = self._placement.compile_step()
             batch = self._placement.put(next(batches))
             while True:
                 if config.run.profile and self._record.step - begun.step == _PROFILED_STEPS.start:
@@ -107,7 +108,7 @@ class Loop:
         if diverged:
             raise UserError(
                 f"Stopped at step {step}: the last {in_a_row} updates were not finite. The checkpoints in "
-                f"{self._directory.path} are from before them. Try a lower --learning-rate, or --clip-norm 1."
+                f"{self._directory.path} are from before them. Try a lower --learning-rate in a new --workdir."
             )
         overdue = 0 < run.save_minutes * 60 < reading.since_start - self._saved_at
         due = (overdue or step % run.save_every == 0) and not in_a_row

@@ -37,9 +37,10 @@ def train(plan: Plan, reporter: Reporter = SILENT) -> Result:
         directory.refuse_changes(config, same_data=not record or record.fingerprint == data.fingerprint)
         if result:
             return result
-        on_primary(lambda: directory.write_config(config))
         _introduce(placement, directory.path, reporter)
-        return Loop(placement, data, directory, record or Record(data.fingerprint), reporter).run(clock)
+        loop = Loop(placement, data, directory, record or Record(data.fingerprint), reporter)
+        on_primary(lambda: directory.write_config(config))
+        return loop.run(clock)
 
 
 def place(config: Config) -> Placement:

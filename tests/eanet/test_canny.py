@@ -25,10 +25,17 @@ def f1_against_opencv(frame, low, high):
     return 2 / (1 / share_near(found, expected) + 1 / share_near(expected, found))
 
 
-@pytest.mark.parametrize(("low", "high"), [(50, 100), (20, 120), (100, 200)])
+@pytest.mark.parametrize(("low", "high"), [(50, 100), (100, 200)])
 def test_it_finds_opencvs_edges_in_the_sample(low, high):
     _, frame = next(iter(read_rgb(SAMPLE)))
     assert f1_against_opencv(frame, low, high) > 0.95
+
+
+def test_without_the_blur_which_opencv_rounds_long_chains_are_linked_alike():
+    grey = cv2.GaussianBlur(texture(96, 128)[..., 0], (0, 0), 1)
+    expected = cv2.Canny(grey, 20, 120, L2gradient=True) > 0
+    found = jax.jit(lambda image: canny(image, 20, 120, sigma=0))(grey[None, ..., None] / np.float32(255))
+    assert ((np.asarray(found)[0, ..., 0] > 0.5) != expected).sum() < 0.02 * expected.sum()
 
 
 def test_it_finds_opencvs_edges_in_photographs(shared_data):
