@@ -23,6 +23,8 @@ from jaxvfi.reporting import SILENT, Reporter
 _HELD_OUT_SHARE = 0.05
 _RECORD_OVERHEAD = 500
 _LEAST_BYTES_PER_CLIP = 400_000
+# A run is charged at least this, or a flat clip, which compresses well, would give most of the runs.
+_LEAST_BYTES_PER_PIXEL = 0.06
 
 
 def write_pack(
@@ -97,7 +99,7 @@ def _runs(
         record = encode_run(list(frames[:, top : top + side, left : left + side]), stamps, triplets, quality)
         if not (is_full := spent + _size(record) > budget):
             records.append(record)
-            spent += _size(record)
+            spent += max(_size(record), int(_LEAST_BYTES_PER_PIXEL * length * side**2))
     return records
 
 

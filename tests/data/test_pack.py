@@ -9,6 +9,7 @@ from jaxvfi.cli.main import main
 from jaxvfi.data.batch import Needs
 from jaxvfi.flow.settings import FlowSettings
 from tests.data.making import SPEED, labels, open_data, same, take
+from tests.training import runs
 
 LOSSLESS = ["--scales", "1", "--side", "56", "--max-gap", "4", "--quality", "101", "--mebibytes", "0.5"]
 
@@ -52,13 +53,9 @@ def test_it_gives_the_same_batches_without_tensorflow_and_pyav(pack):
 
 @pytest.mark.slow
 def test_the_trainer_runs_on_it_without_tensorflow_and_pyav(pack, tmp_path):
-    program = (
-        "import sys; sys.modules.update(tensorflow=None, tensorflow_datasets=None, av=None)\n"
-        "from jaxvfi.cli.main import main; sys.exit(main())"
-    )
-    options = ["--config", "swift", "--steps", "2", "--batch-size", "2", "--crop", "32", "--tile", "32"]
-    places = ["--data", str(pack), "--workdir", str(tmp_path / "run"), "--val-examples", "1"]
-    subprocess.run([sys.executable, "-c", program, "train", *options, *places], check=True, timeout=900)
+    config = runs.write_config(tmp_path, "fastrife")
+    options = ["--data", pack, "--synthetic", 0.5, "--workdir", tmp_path / "run"]
+    runs.finish(runs.launch("train", "--config", config, *options))
     assert (tmp_path / "run/weights.safetensors").is_file()
 
 
