@@ -39,7 +39,7 @@ def interpolate(model: str, footage: Footage, count: int) -> Work:
 
 def minterpolate(footage: Footage, count: int) -> Work:
     output, source = footage.folder / "peer.mp4", footage.video(count, step=2)
-    options = "-vf", "minterpolate=fps=30", "-c:v", "libx264", "-crf", _CRF, "-preset", _PRESET
+    options = "-vf", "minterpolate=fps=30", "-c:v", "libx264", "-crf", _CRF, "-preset", _PRESET, "-g", 120
     return Work(lambda: ffmpeg("-i", source, *options, output), note=lambda: _score(output, footage, count))
 
 

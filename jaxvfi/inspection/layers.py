@@ -11,6 +11,7 @@ import jax.numpy as jnp
 from flax import linen as nn
 
 from jaxvfi.errors import UserError
+from jaxvfi.evaluation.report import text_table
 from jaxvfi.inspection.tracing import call_name
 from jaxvfi.models.contract import Model
 
@@ -42,16 +43,12 @@ class LayerTable:
         return sum(layer.flops for layer in self.layers)
 
     def __repr__(self) -> str:
-        rows = [("Layer", "Kind", "Output", "Parameters", "FLOPs")]
+        rows = []
         for layer in self.layers:
             shape = "x".join(map(str, layer.shape))
             rows.append((layer.path, layer.kind, shape, f"{layer.parameters:,}", f"{layer.flops:,}"))
         rows.append(("Total", "", "", f"{self.parameters:,}", f"{self.flops:,}"))
-        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-        return "\n".join(
-            "  ".join(f"{cell:{side}{width}}" for cell, side, width in zip(row, "<<<>>", widths, strict=True))
-            for row in rows
-        )
+        return text_table(("Layer", "Kind", "Output", "Parameters", "FLOPs"), rows, names=3)
 
 
 def layer_table(module: Model, height: int = 256, width: int = 448) -> LayerTable:

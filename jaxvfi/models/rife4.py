@@ -112,11 +112,11 @@ class Rife4(Model):
         for index, width in enumerate(design.widths):
             scale = self.size_multiple >> (index + 2)
             if flows:
-                images = [x for pair in pairs for x in _warp_pair(pair, flows[-1])]
+                sparse_flow, step = _at_cell_centres(flows[-1], scale)
+                images = [shrink(x, step) for pair in pairs for x in _warp_pair(pair, sparse_flow)]
                 state = [_sum_at(carried, height // scale), shrink(flows[-1], scale) / scale]
             else:
-                images, state = [x for pair in pairs for x in pair], []
-            images = [shrink(x, scale) for x in images]
+                images, state = [shrink(x, scale) for pair in pairs for x in pair], []
             time = jnp.broadcast_to(t, (*images[0].shape[:3], 1))
             output = Block(width, design, self.dtype, name=f"block{index}")(join(*images, time, *state))
             correction, logit, features = jnp.split(hold(output), [4, 5], axis=-1)
@@ -135,6 +135,19 @@ class Rife4(Model):
             stage_flows=tuple(flows),
             extras={"warped_0": warped0, "warped_1": warped1},
         )
+
+
+def _at_cell_centres(flow: Float[Array, "b h w 4"], scale: int) -> tuple[Float[Array, "b H W 4"], int]:
+    """A flow that warps only the pixels that shrinking by `scale` reads, and the shrinking still due."""
+    if scale <= 2:
+        return flow, scale
+    batch, height, width, _ = flow.shape
+    cells = flow.reshape(batch, height // scale, scale, width // scale, scale, 4)
+    middle = slice(scale // 2 - 1, scale // 2 + 1)
+    sparse = hold(cells[:, :, middle, :, middle]).reshape(batch, 2 * height // scale, 2 * width // scale, 4)
+    # From where each pixel now lies to where it lay in the whole frame.
+    x, y = (jnp.arange(sparse.shape[axis]) // 2 * (scale - 2) + middle.start for axis in (2, 1))
+    return sparse + jnp.where(jnp.arange(4) % 2, y[:, None, None], x[:, None]), 2
 
 
 def _sum_at(maps: list[Features], height: int) -> Features:

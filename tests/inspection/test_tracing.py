@@ -8,6 +8,7 @@ from jaxvfi.inspection.layers import layer_table
 from jaxvfi.inspection.tracing import intermediates
 from jaxvfi.models.baselines import Blend
 from jaxvfi.models.fastrife import FastRife
+from jaxvfi.models.registry import build_model
 from jaxvfi.models.rife import Rife
 from jaxvfi.models.rife4 import Rife4
 from tests.pictures import panning
@@ -82,3 +83,16 @@ def test_flops_of_strided_and_transposed_convolutions():
 )
 def test_parameter_counts_are_the_published_ones(module, count):
     assert layer_table(module).parameters == count
+
+
+def test_the_default_models_table_misses_no_parameter_and_its_input_has_a_gradient():
+    module = build_model({"kind": "swift"})
+    shapes, table = variable_shapes(module), layer_table(module, 64, 64)
+    assert table.parameters == sum(array.size for array in jax.tree.leaves(shapes["params"]))
+    frame, flow = jnp.zeros((1, 64, 64, 3)), jnp.zeros((1, 32, 32, 4))
+
+    def total(first, variables):
+        named = intermediates(module, variables, first, frame, 0.5, flow, layers=table.layers[0].path)
+        return named["frame"].sum()
+
+    assert jax.eval_shape(jax.grad(total), frame, shapes).shape == frame.shape

@@ -20,6 +20,7 @@ def test_trained_weights_give_the_same_frames_at_an_odd_size(peer):
 
 @pytest.mark.slow
 def test_trained_weights_give_the_same_frames_on_real_footage(peer, shared_data):
+    """At a size where the wider layers take Winograd's path."""
     folder = shared_data / "middlebury" / "other-data" / "Walking"
     first, last = (read_image(folder / name)[:471, :633] for name in ("frame10.png", "frame11.png"))
     expected = peer.Runner(peer.trained(), 471, 633)(first, last, 0.3)
