@@ -59,7 +59,7 @@ class ConvertedSound:
         self._rate = rate if rate in (av.Codec(encoder, "w").audio_rates or [rate]) else 48_000
         channels = min(self._decoder.layout.nb_channels, _MAX_CHANNELS.get(encoder, 8))
         self.stream: Any = output.add_stream(encoder, self._rate, bit_rate=_BITS_PER_CHANNEL * channels)
-        self._encoder = self.stream.codec_context
+        self._encoder: Any = self.stream.codec_context
         self._encoder.layout = f"{channels}c"
         self._chain: FilterChain | None = None
         self._shape: tuple[object, ...] = ()

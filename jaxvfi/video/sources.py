@@ -28,6 +28,7 @@ PathName = str | PathLike[str]
 
 IMAGE_RATE = Fraction(30)
 
+_DEINTERLACED = "The video is interlaced, and is deinterlaced to a frame for each field."
 _LOST_SIDE_DATA = {
     "A53_CC": "closed captions inside the video",
     "DOVI_METADATA": "Dolby Vision metadata",
@@ -117,6 +118,7 @@ def _open_video(path: Path, timing: Timing) -> Source:
         frames = map(Unpacker(picture), (decoded.frame for decoded in shown))
         picture = replace(picture, alpha=any(map(_is_translucent, frames)))
     notes = [f"Left out: {name}." for key, name in _LOST_SIDE_DATA.items() if key in first.frame.side_data]
+    notes += [_DEINTERLACED] * first.deinterlaced
     end = first.time + length if length else None
 
     def read() -> Iterator[Timed]:
@@ -153,7 +155,7 @@ def _read_video(frames: Iterator[Decoded], picture: Picture, notes: list[str]) -
     unpack = Unpacker(picture)
     for decoded in frames:
         if decoded.deinterlaced:
-            note("The video is interlaced, and was deinterlaced to a frame for each field.")
+            note(_DEINTERLACED)
         if (decoded.frame.width, decoded.frame.height) != (picture.width, picture.height):
             note(f"The video changes size; every frame was scaled to {picture.width}x{picture.height}.")
         yield Timed(decoded.time, decoded.duration, unpack(decoded.frame))

@@ -20,11 +20,13 @@ class Subtitles:
     ) -> None:
         """With no `encoder`, the packets are copied."""
         self._clock, self._tick, self._last_pts = clock, fraction(source.time_base), -1
+        self.stream: Any
         self._decoder = source.codec_context if encoder else None
         if self._decoder and encoder:
             self._decoder.open(strict=False)
-            self.stream: Any = output.add_stream(encoder, time_base=_TICK)
-            self.stream.codec_context.subtitle_header = self._decoder.subtitle_header
+            self.stream = output.add_stream(encoder, time_base=_TICK)
+            self._encoder: Any = self.stream.codec_context
+            self._encoder.subtitle_header = self._decoder.subtitle_header
         else:
             self.stream = output.add_stream_from_template(source)
         # QuickTime shows one cue at a time, and no two may start together.
@@ -40,7 +42,7 @@ class Subtitles:
             cue = self._decoder.decode2(packet)
             if not cue:
                 return
-            packet = self.stream.codec_context.encode_subtitle(cue)
+            packet = self._encoder.encode_subtitle(cue)
         start, end = (round(time / _TICK) for time in span)
         self._last_pts = start = max(start, self._last_pts + self._least_step)
         packet.stream, packet.time_base = self.stream, _TICK

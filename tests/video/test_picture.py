@@ -11,7 +11,6 @@ from jaxvfi.video.planar import Planar
 from jaxvfi.video.reader import read_rgb
 from tests.pictures import panning, psnr, texture
 from tests.video.tools import (
-    HAS_SWIFT,
     HEIGHT,
     LOSSLESS,
     WIDTH,
@@ -264,19 +263,20 @@ def test_comparison_holds_the_input_on_the_left(moving, tmp_path):
     assert_positions(frames[:, :, WIDTH:], np.minimum(3 * np.arange(24), 66))
 
 
+@pytest.mark.slow
 def test_bfloat16_is_as_good_at_the_far_edge(tmp_path):
     first, truth, last = (np.tile(frame, (1, 16, 1)) for frame in panning(HEIGHT, 256, [0, 3, 6]))
     output = interpolate(
         save_pngs(tmp_path / "in", [first, last]),
         tmp_path / "out",
         "--precision bfloat16",
-        model="swift" if HAS_SWIFT else "dis",
+        model="swift",
     )
     errors = np.abs(pngs(output)[1].astype(int) - truth).reshape(HEIGHT, 16, 256, 3)[:, :, 32:-32]
     assert errors[:, -2].mean() < errors[:, 1].mean() + 0.25 < 2
 
 
-@pytest.mark.skipif(not HAS_SWIFT, reason="the default model has no weights")
+@pytest.mark.slow
 def test_still_overlays_stay_still(tmp_path):
     mask = cv2.putText(np.zeros((HEIGHT, WIDTH), np.uint8), "Still text", (60, 42), 0, 1, 255, 2) > 200
     mask[:, 260:262] = mask[:, 280:282] = True

@@ -3,7 +3,6 @@
 import json
 import subprocess
 from fractions import Fraction
-from importlib.resources import files
 from typing import ClassVar
 
 import numpy as np
@@ -13,7 +12,6 @@ from jaxvfi.models.baselines import FlowBlend
 from tests.pictures import texture
 
 HEIGHT, WIDTH = 64, 320
-HAS_SWIFT = (files("jaxvfi.weights") / "swift.safetensors").is_file()
 LOSSLESS = "-c:v libx264 -qp 0 -preset ultrafast -pix_fmt yuv420p"
 
 
