@@ -60,7 +60,7 @@ class ConvertedSound:
         channels = min(self._decoder.layout.nb_channels, _MAX_CHANNELS.get(encoder, 8))
         self.stream: Any = output.add_stream(encoder, self._rate, bit_rate=_BITS_PER_CHANNEL * channels)
         self._encoder: Any = self.stream.codec_context
-        self._encoder.layout = f"{channels}c"
+        self._encoder.layout = f"{channels}c"  # type: ignore[union-attr]
         self._chain: FilterChain | None = None
         self._shape: tuple[object, ...] = ()
         self._stamps = _Stamps(fraction(source.time_base))
