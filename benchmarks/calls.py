@@ -79,12 +79,12 @@ def train_step(recipe: str, fields: dict[str, Any]) -> Work:
     return Work(warm(run), 3 * forward * config.batch_size)
 
 
-def precompute(recipe: str, footage: Footage, count: int) -> Work:
+def precompute(recipe: str, video: Path, count: int) -> Work:
     """Decoding, screening, flow and writing, for as many tiles as the video has frames."""
-    config = _config(recipe, {"data": str(footage.video(count))})
+    config = _config(recipe, {"data": str(video)})
 
     def run() -> None:
-        with tempfile.TemporaryDirectory(dir=footage.folder) as os.environ["JAXVFI_CACHE"]:
+        with tempfile.TemporaryDirectory(dir=video.parent) as os.environ["JAXVFI_CACHE"]:
             open_data(replace(config, steps=count, batch_size=1), SILENT)
 
     return Work(run)

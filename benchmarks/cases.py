@@ -120,7 +120,7 @@ def sweep_interpolate(settings: Settings) -> Iterator[Case]:
 
 
 def sweep_eval(settings: Settings) -> Iterator[Case]:
-    for name, model, footage, count in _grid(settings, ["dis", *RECIPES], list(SIZES), [200, 2000]):
+    for name, model, footage, count in _grid(settings, ["dis", *RECIPES], list(SIZES), [200, 2000], step=1):
         ours = work("commands.evaluate", model, footage, count)
         yield Case(f"eval, every tenth of {count} frames of {footage}", {name: ours}, is_long=True)
 
@@ -129,7 +129,7 @@ def sweep_flow(settings: Settings) -> Iterator[Case]:
     for recipe in settings.models or ["swift", "fastrife_gf", "fastrife_lk", "rife"]:
         for footage in settings.footage(*SIZES):
             for count in settings.lengths or [200, 2000]:
-                ours = work("calls.precompute", recipe, footage, count)
+                ours = work("calls.precompute", recipe, footage.video(count), count)
                 yield Case(f"Precomputing {count} tiles from {footage}", {recipe: ours}, is_long=True)
 
 
@@ -141,11 +141,13 @@ def sweep_train(settings: Settings) -> Iterator[Case]:
 
 
 def _grid(
-    settings: Settings, models: list[str], sizes: list[str], lengths: list[int]
+    settings: Settings, models: list[str], sizes: list[str], lengths: list[int], step: int = 2
 ) -> Iterator[tuple[str, str, Footage, int]]:
     for name, model in settings.loadable(*models):
         for footage in settings.footage(*sizes):
             for count in settings.lengths or lengths:
+                # Made here, or the memory of making it would count as a worker's.
+                footage.video(count, step)
                 yield name, model, footage, count
 
 
