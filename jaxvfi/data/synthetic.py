@@ -99,8 +99,23 @@ def _patch(rng: Rng, textures: Sequence[np.ndarray], side: int) -> np.ndarray:
     taken = min(int(side * rng.uniform(1, 2.5)), *texture.shape[:2])
     top, left = (rng.integers(extent - taken + 1) for extent in texture.shape[:2])
     patch = cv2.resize(texture[top : top + taken, left : left + taken], (side, side))
+    if rng.random() < 0.15:
+        patch = _repeating(rng, patch)
     gains = np.eye(3)[rng.permutation(3)] * rng.uniform(0.6, 1.3) * rng.uniform(0.85, 1.15, 3)
     return cv2.transform(patch, np.column_stack([gains, np.full(3, rng.uniform(-25, 25))]))
+
+
+def _repeating(rng: Rng, patch: np.ndarray) -> np.ndarray:
+    """Stripes or tiles, like a fence, on which a wrong motion matches as well as the right one."""
+    side = len(patch)
+    cell = cv2.resize(patch, tuple(rng.integers(3, 24, 2).tolist()), interpolation=cv2.INTER_AREA)
+    if rng.random() < 0.5:
+        cell = cell[:, :1]
+    cell[: rng.integers(1, 3)] = rng.integers(256)
+    pose = cv2.getRotationMatrix2D((0, 0), rng.choice([0, 90]) + rng.normal(0, 10), rng.uniform(1, 1.5))
+    pattern = cv2.warpAffine(cell, pose, (side, side), borderMode=cv2.BORDER_WRAP)
+    share = rng.uniform(0.5, 0.95)
+    return cv2.addWeighted(pattern, share, patch, 1 - share, 0)
 
 
 def _outline(rng: Rng, side: int) -> np.ndarray:

@@ -7,7 +7,6 @@ and only the rendering sees full frames, so one set of weights serves every size
 from dataclasses import replace
 from typing import ClassVar
 
-import jax.numpy as jnp
 from flax import linen as nn
 
 from jaxvfi.errors import UserError
@@ -16,8 +15,7 @@ from jaxvfi.models.contract import Frames, HostFlow, Model, Prediction, Times
 from jaxvfi.models.swift_cues import PairCues, pair_cues
 from jaxvfi.models.swift_render import render
 from jaxvfi.models.swift_stages import CoarseStage, FineStage
-from jaxvfi.ops.motion import flow_to_frames
-from jaxvfi.ops.warp import warp_and_blend
+from jaxvfi.ops.resize import average_pool
 
 
 class Swift(Model):
@@ -39,7 +37,7 @@ class Swift(Model):
 
     @property
     def size_multiple(self) -> int:
-        return 2
+        return 4
 
     @property
     def host_flow(self) -> FlowSettings:
@@ -54,14 +52,16 @@ class Swift(Model):
         self, frame0: Frames, frame1: Frames, encoded: PairCues, t: Times, train: bool
     ) -> Prediction:
         coarse = CoarseStage(self.coarse_widths, self.coarse_depths, self.reaches, self.dtype, name="coarse")
-        choice = coarse(encoded, t)
-        recipe = FineStage(self.fine_width, self.fine_depth, self.dtype, name="fine")(encoded, choice, t)
-        prediction = render(frame0, frame1, recipe, t)
+        fine = FineStage(self.fine_width, self.fine_depth, self.dtype, name="fine")
 
-        coarse_flow = flow_to_frames(jnp.concatenate(choice.velocity, axis=-1), t)
-        return replace(
-            prediction,
-            stage_flows=(coarse_flow * (frame0.shape[1] // coarse_flow.shape[1]), prediction.flow),
-            stage_frames=(warp_and_blend(*encoded.coarse, coarse_flow, choice.mask(t)),),
-            extras={**prediction.extras, "sharpness": recipe.sharpness, "softness": recipe.softness[0]},
-        )
+        def predict(pair: PairCues) -> Prediction:
+            enlarged = frame0.shape[1] > pair.fine[0].shape[1]
+            return render(frame0, frame1, fine(pair, coarse(pair, t), t, enlarged), t)
+
+        prediction = predict(encoded)
+        prediction = replace(prediction, stage_flows=(prediction.flow,))
+        if train:
+            # Crops come with half-resolution flow, as small frames do. This pass teaches the large ones.
+            flow = average_pool(encoded.flow * (frame0.shape[1] // encoded.flow.shape[1]), 2)
+            prediction = replace(prediction, stage_frames=(predict(pair_cues(frame0, frame1, flow)).frame,))
+        return prediction

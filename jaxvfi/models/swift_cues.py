@@ -30,6 +30,11 @@ class PairCues:
     tracks: tuple[Float[Array, "b h w 4"], Float[Array, "b h w 4"]]
     """At each coarse pixel: its velocity, then how badly that matches in colour and in the other flow."""
 
+    @property
+    def flow(self) -> Float[Array, "b h w 4"]:
+        """The host flow, in coarse pixels."""
+        return jnp.concatenate([self.tracks[0][..., :2], -self.tracks[1][..., :2]], axis=-1)
+
 
 def pair_cues(frame0: Frames, frame1: Frames, flow: Float[Array, "b h_flow w_flow 4"]) -> PairCues:
     stride = frame0.shape[1] // flow.shape[1]

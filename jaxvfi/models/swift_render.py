@@ -44,7 +44,8 @@ def render(frame0: Frames, frame1: Frames, recipe: Recipe, t: Times) -> Predicti
     tolerance = enlarge(recipe.tolerance, factor)
     still = hold(tolerance / (tolerance + jnp.square(distance(frame0, frame1)) + _QUANTUM))
     frame = hold(moving + still * (frame0 + t * (frame1 - frame0) - moving))
-    return Prediction(frame, flow, mask, extras={"still": still})
+    extras = {"still": still, "sharpness": recipe.sharpness, "softness": recipe.softness[0]}
+    return Prediction(frame, flow, mask, extras=extras)
 
 
 def _sampling_loss(picture: Plane, flow: list[Plane], mask: Plane) -> Plane:

@@ -6,7 +6,6 @@ import jax.numpy as jnp
 from flax import linen as nn
 from flax import struct
 from jax import lax
-from jaxtyping import Array
 
 from jaxvfi.models import swift_cues as cues
 from jaxvfi.models.contract import Times
@@ -30,11 +29,6 @@ class Choice:
     preference: Plane
     """For frame 0 over frame 1, as a logit, beyond what t alone gives."""
     features: Features
-
-    def mask(self, t: Times, factor: int = 1, correction: Array | float = 0.0) -> Plane:
-        """The weight of frame 0, on a grid `factor` times finer."""
-        nearness = jnp.log((1 - t + 1e-4) / (t + 1e-4))
-        return nn.sigmoid(enlarge(self.preference, factor) + correction + nearness)
 
 
 def _time_plane(t: Times, like: Plane) -> Plane:
@@ -80,7 +74,7 @@ class CoarseStage(nn.Module):
     @nn.nowrap
     def _candidates(self, pair: PairCues, t: Times) -> list[Velocity]:
         forward, backward = (track[..., :2] for track in pair.tracks)
-        from_first, from_last = velocities_at(jnp.concatenate([forward, -backward], axis=-1), t)
+        from_first, from_last = velocities_at(pair.flow, t)
         mean = (1 - t) * from_first + t * from_last
         # Flow bleeds across an object's outline; the right vector is then found a little way off.
         nearby = [velocity for reach in self.reaches for velocity in cross(mean, reach)]
@@ -107,7 +101,8 @@ class FineStage(nn.Module):
     dtype: Any
 
     @nn.compact
-    def __call__(self, pair: PairCues, choice: Choice, t: Times) -> Recipe:
+    def __call__(self, pair: PairCues, choice: Choice, t: Times, enlarged: bool) -> Recipe:
+        """`enlarged` says that the frames are larger than `pair.fine`, with detail that it lacks."""
         velocity = [enlarge(2 * part, 2) for part in choice.velocity]
         moved = cues.meet(pair.fine, velocity, t)
         grey0, grey1 = map(cues.grey, moved)
@@ -135,6 +130,7 @@ class FineStage(nn.Module):
             *cues.visibility(pair, choice.velocity, t),
             choice.preference,
             _time_plane(t, x),
+            jnp.full_like(x, 1 if enlarged else -1),
             jnp.log(0.1 + (jnp.abs(x) + jnp.abs(y)) / 2),
             choice.features,
         )
@@ -144,10 +140,11 @@ class FineStage(nn.Module):
         vx, vy = (
             part + enlarge(change, 2) * (step_gain + 0.3) for part, change in zip(velocity, step, strict=True)
         )
+        nearness = jnp.log((1 - t + 1e-4) / (t + 1e-4))
         # Every correction fades out towards the ends, so that new frames lead smoothly into the source's.
         return Recipe(
             flow=[-t * (vx + dx0), -t * (vy + dy0), (1 - t) * (vx + dx1), (1 - t) * (vy + dy1)],
-            mask=choice.mask(t, 2, 2 * preference),
+            mask=nn.sigmoid(enlarge(choice.preference, 2) + 2 * preference + nearness),
             tolerance=jnp.exp(jnp.minimum(4 * stillness, 16) - 13),
             sharpness=sharpness + 0.6,
             softness=[4 * t * (1 - t) * band for band in softness],
