@@ -26,7 +26,9 @@ def import_tfds() -> Any:
         import_tensorflow()
         import tensorflow_datasets as tfds
     except ImportError as error:
-        raise UserError("TFDS data sets need the train extra: pip install 'jaxvfi[train]'.") from error
+        raise UserError(
+            "TFDS data sets need the train extra: pip install '.[train]' in a checkout."
+        ) from error
     # Either of these would otherwise ask Google Cloud about each data set.
     tfds.core.visibility.set_availables([tfds.core.visibility.DatasetType.TFDS_PUBLIC])
     tfds.core.utils.gcs_utils._is_gcs_disabled = True

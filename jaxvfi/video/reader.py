@@ -41,10 +41,11 @@ def read_rgb(
 ) -> Iterator[tuple[Fraction, np.ndarray]]:
     """Each frame's time in seconds and its upright 8-bit RGB picture, all at the size of the first.
 
+    There is one for each stored frame, interlaced or not.
     Frames whose index is not `wanted` are passed over without conversion. `max_side` shrinks the rest.
     """
     reformatter = VideoReformatter()
-    for index, decoded in enumerate(decode(path)):
+    for index, decoded in enumerate(_decode_from(path, None, each_field=False)):
         frame = decoded.frame
         if index == 0:
             orientation = Orientation.of(frame)
@@ -59,7 +60,7 @@ def read_rgb(
 
 
 def count_frames(path: Path) -> int:
-    """The number of stored frames, found without decoding. Interlaced ones decode to two each."""
+    """The number of stored frames, found without decoding."""
     with open_container(path) as container:
         packets = container.demux(main_stream(container, path))
         try:
@@ -85,7 +86,9 @@ def decode(path: Path, start: Fraction | None = None) -> Generator[Decoded, None
     yield from _decode_from(path, None)
 
 
-def _decode_from(path: Path, seek: Fraction | None) -> Generator[Decoded, None, None]:
+def _decode_from(
+    path: Path, seek: Fraction | None, each_field: bool = True
+) -> Generator[Decoded, None, None]:
     with open_container(path) as container:
         stream = main_stream(container, path)
         check_frame_size(path, stream.codec_context.height, stream.codec_context.width)
@@ -94,7 +97,9 @@ def _decode_from(path: Path, seek: Fraction | None) -> Generator[Decoded, None, 
         try:
             if seek is not None:
                 container.seek(math.floor(seek / tick), stream=stream)
-            frames = _deinterlace(_decode_packets(container, stream, path, stamped=seek is not None))
+            frames = _deinterlace(
+                _decode_packets(container, stream, path, stamped=seek is not None), each_field
+            )
             for decoded in _timed(frames, period, tick if tick <= _FINE_TICK else Fraction(0)):
                 yield decoded
         except (av.FFmpegError, OSError) as error:
@@ -154,17 +159,17 @@ def _decoder(stream: av.VideoStream) -> av.VideoCodecContext:
     return decoder
 
 
-def _deinterlace(frames: Iterator[av.VideoFrame]) -> Iterator[tuple[av.VideoFrame, bool]]:
+def _deinterlace(frames: Iterator[av.VideoFrame], each_field: bool) -> Iterator[tuple[av.VideoFrame, bool]]:
     for frame in frames:
         if frame.interlaced_frame:
             break
         yield frame, False
     else:
         return
-    rest = itertools.chain([frame], frames)
+    rest, mode = itertools.chain([frame], frames), "send_field" if each_field else "send_frame"
     for _, run in itertools.groupby(rest, lambda frame: (frame.width, frame.height, frame.format.name)):
         first = next(run)
-        chain = FilterChain(first, ["bwdif=mode=send_field:deint=interlaced"])
+        chain = FilterChain(first, [f"bwdif=mode={mode}:deint=interlaced"])
         for woven in itertools.chain([first], run, [None]):
             yield from ((field, True) for field in chain.feed(woven))
 

@@ -53,7 +53,7 @@ def describe_devices(model: Interpolator) -> str:
     name = platform if kind.upper() == platform else f"{platform} ({kind})"
     text = f"{len(devices)} x {name}" if len(devices) > 1 else name
     if platform == "CPU" and (shutil.which("nvidia-smi") or Path("/dev/nvidiactl").exists()):
-        return f"{text}. An NVIDIA GPU is present but JAX is not using it: pip install 'jaxvfi[cuda]'"
+        return f"{text}. An NVIDIA GPU is present but JAX is not using it: pip install 'jax[cuda12]'"
     return text
 
 

@@ -154,7 +154,7 @@ def test_an_unused_gpu_is_pointed_out(moving, tmp_path, capsys, monkeypatch):
     monkeypatch.setenv("PATH", str(tmp_path))
     interpolate(moving, tmp_path / "out.mp4")
     first_line = capsys.readouterr().err.splitlines()[0]
-    assert first_line.startswith("Model dis on") and "CPU" in first_line and "jaxvfi[cuda]" in first_line
+    assert first_line.startswith("Model dis on") and "CPU" in first_line and "jax[cuda12]" in first_line
 
 
 def test_help_imports_nothing_heavy():

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from jaxvfi.video.planar import Planar
-from jaxvfi.video.reader import read_rgb
+from jaxvfi.video.reader import count_frames, read_rgb
 from tests.pictures import panning, psnr, texture
 from tests.video.tools import (
     HEIGHT,
@@ -93,6 +93,7 @@ def test_interlaced_fields_become_frames(tmp_path, capsys, order):
     assert "deinterlaced" in capsys.readouterr().err
     assert video_stream(output)["field_order"] == "progressive"
     assert_positions(read(output), np.minimum(4 * np.arange(24), 88), tolerance=1)
+    assert len(list(read_rgb(source))) == count_frames(source) == 6
 
 
 @pytest.mark.parametrize(
