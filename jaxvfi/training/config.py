@@ -117,7 +117,7 @@ class RunConfig:
     shard_state: bool = False
     """Spread parameters and optimiser state over the devices."""
     remat: bool = False
-    """Keep only convolutions' outputs for the backward pass, and compute the rest again."""
+    """Run each part of a network again in the backward pass, instead of keeping its activations."""
     profile: bool = False
     """Write a profiler trace of a few steps beside the TensorBoard events."""
 

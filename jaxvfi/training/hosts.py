@@ -49,7 +49,7 @@ def on_primary(action: Callable[[], Any]) -> None:
             action()
         failed = False
     finally:
-        failed = from_all_hosts(failed).any()
+        failed = bool(from_all_hosts(failed).any())
     if failed:
         raise UserError("The first host stopped with an error; see its output.")
 

@@ -4,6 +4,7 @@ import signal
 import time
 from contextlib import ExitStack
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import jax
@@ -176,6 +177,6 @@ class Loop:
     def _save(self) -> None:
         directory, variables = self._directory, to_host(self._state.generator.variables)
         # Until something has been scored, the directory stands for its latest weights.
-        paths = [directory.latest_weights] + [directory.best_weights] * (self._record.best_step is None)
-        on_primary(lambda: [save_weights(path, self._config.model, variables) for path in paths])
+        for path in [directory.latest_weights] + [directory.best_weights] * (self._record.best_step is None):
+            on_primary(partial(save_weights, path, self._config.model, variables))
         directory.checkpoints.save(self._state, self._record)

@@ -2,8 +2,7 @@
 
 import time
 from collections.abc import Iterator
-
-import jax
+from typing import Any
 
 from jaxvfi.data.batch import Batch
 from jaxvfi.training.placement import Placement
@@ -16,7 +15,7 @@ class Meter:
         self._batch_size = batch_size
         self._steps, self._seconds, self._waiting = 0, 0.0, 0.0
 
-    def fetch(self, batches: Iterator[Batch], placement: Placement, running: jax.Array) -> Batch:
+    def fetch(self, batches: Iterator[Batch], placement: Placement, running: Any) -> Batch:
         """The next batch. It was waited for only if the step that gives `running` ended first."""
         started = time.perf_counter()
         batch = placement.put(next(batches))

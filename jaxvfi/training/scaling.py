@@ -78,7 +78,7 @@ def sweep(
 
     data = {size: open_data(replace(config, batch_size=size), reporter) for size in batch_sizes}
     variables = starting_variables(config.model, config.init, config.seed, reporter)
-    results = []
+    results: list[Measurement] = []
     for placement in placements:
         reporter.progress("Measuring", len(results), len(placements))
         batches = data[placement.config.batch_size].batches(0, jax.process_index(), jax.process_count())

@@ -1,5 +1,6 @@
 """The one train step: a pure function, the same on one device and on many hosts."""
 
+from contextlib import nullcontext
 from functools import partial
 from typing import Any
 
@@ -10,10 +11,12 @@ from jax import lax
 from jaxtyping import Array
 
 from jaxvfi.data.batch import Batch
+from jaxvfi.ops.channels import hold
 from jaxvfi.training.augment import augment
 from jaxvfi.training.config import Config
 from jaxvfi.training.losses import Scalar, loss_terms
 from jaxvfi.training.optimizers import build_optimizer
+from jaxvfi.training.remat import rematerialised_parts
 from jaxvfi.training.state import Learner, TrainState, build_discriminators
 
 Metrics = dict[str, Scalar]
@@ -24,8 +27,9 @@ _Both = tuple[Any, Any]
 def train_step(config: Config, state: TrainState, batch: Batch, rate: Scalar) -> tuple[TrainState, Metrics]:
     key = jax.random.fold_in(jax.random.wrap_key_data(state.key), state.step)
     # Or XLA repeats the augmentation inside every operation that reads the batch.
-    batch = lax.optimization_barrier(augment(batch, key, config.augment))
-    gradients, statistics, metrics = _accumulate(config, state, batch)
+    batch = jax.tree.map(hold, augment(batch, key, config.augment))
+    with rematerialised_parts() if config.run.remat else nullcontext():
+        gradients, statistics, metrics = _accumulate(config, state, batch)
 
     generator = _update(config, state.generator, gradients[0], statistics[0], rate)
     discriminators = state.discriminators and _update(
@@ -71,12 +75,9 @@ def _apply(module: Any, params: Any, statistics: Any, *inputs: Any) -> tuple[Any
 
 def _accumulate(config: Config, state: TrainState, batch: Batch) -> tuple[_Both, _Both, Metrics]:
     """The mean gradients and metrics over the parts of the batch, and the statistics after the last."""
-    objective = partial(_objective, config)
-    if config.run.remat:
-        objective = jax.checkpoint(objective, policy=jax.checkpoint_policies.dots_saveable)
     params = state.generator.params, state.discriminators and state.discriminators.params
     statistics = state.generator.statistics, state.discriminators and state.discriminators.statistics
-    differentiate = partial(jax.grad(objective, has_aux=True), params)
+    differentiate = partial(jax.grad(partial(_objective, config), has_aux=True), params)
     if config.accumulation == 1:
         gradients, (statistics, metrics) = differentiate(statistics, batch)
         return gradients, statistics, metrics

@@ -28,7 +28,7 @@ class Stepper:
 
     def __call__(self, batch=BATCH, rate=1e-3):
         self.state, metrics = self.compiled(self.state, self.placement.put(batch), np.float32(rate))
-        return jax.device_get(metrics)
+        return {name: value.item() for name, value in metrics.items()}
 
     def snapshot(self):
         return jax.tree.map(np.array, (self.state.generator, self.state.discriminators))
@@ -69,7 +69,7 @@ def test_accumulation_remat_and_bfloat16_follow_the_plain_step(config):
     expected, split, rounded = ([stepper() for _ in range(4)][-1] for stepper in steppers)
     assert split == pytest.approx(expected, rel=1e-4)
     assert rounded["loss"] == pytest.approx(expected["loss"], rel=0.02)
-    assert rounded["loss"] != expected["loss"] and rounded["loss"].dtype == np.float32
+    assert rounded["loss"] != expected["loss"]
     assert {array.dtype for array in jax.tree.leaves(steppers[2].state.generator.params)} == {
         np.dtype("float32")
     }
@@ -77,8 +77,9 @@ def test_accumulation_remat_and_bfloat16_follow_the_plain_step(config):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("name", [name for kind, name in ONE_CONFIG_OF_EACH_KIND.items() if kind])
-def test_the_step_lowers_for_accelerators_without_a_host_callback(name):
-    placement = place(plan_run(name, {"data": "unread", "precision": "bfloat16"}).config)
+@pytest.mark.parametrize("remat", [False, True])
+def test_the_step_lowers_for_accelerators_without_a_host_callback(name, remat):
+    placement = place(plan_run(name, {"data": "unread", "precision": "bfloat16", "remat": remat}).config)
     export = jax.export.export(placement.jit_step(), platforms=("cuda", "tpu"))
     exported = export(*placement.step_arguments())
     assert exported.platforms == ("cuda", "tpu")
