@@ -22,7 +22,7 @@ def lucas_kanade_flow(first: np.ndarray, last: np.ndarray, settings: FlowSetting
     )
     points = moves = np.zeros((0, 2), np.float32)
     if corners is not None:
-        points = corners.reshape(-1, 2)
+        points = corners.reshape(-1, 2).astype(np.float32)
         there, found = _track(first, last, points)
         back, found_back = _track(last, first, there)
         # A track that does not lead back to its corner has slipped, and would bend the field around it.

@@ -107,7 +107,7 @@ def write_figures(
         )
 
 
-def _maps(named: dict[str, Any]) -> dict[str, np.ndarray]:
+def _maps(named: dict[str, Any]) -> dict[str, Any]:
     """Everything that is a batch of pictures, with the members of sequences numbered."""
     activations = named.pop("layers", {})
     maps = {}

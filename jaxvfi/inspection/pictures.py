@@ -104,8 +104,8 @@ def prediction_panels(
     panels["mask"] = map_picture(visible(prediction.mask))
     for name, extra in prediction.extras.items():
         values = visible(extra)
-        halves = {" 0": values[..., :2], " 1": values[..., 2:]} if values.shape[-1] == 4 else {"": values}
-        for suffix, half in halves.items():
+        halves = {" [0:2]": values[..., :2], " [2:4]": values[..., 2:]}
+        for suffix, half in (halves if values.shape[-1] == 4 else {"": values}).items():
             panels[name.replace("_", " ") + suffix] = map_picture(half, longest)
     return panels
 
