@@ -1,3 +1,4 @@
+import jax
 import numpy as np
 import pytest
 
@@ -51,3 +52,23 @@ def test_other_networks_are_refused(peer, torch, tmp_path, version):
     torch.save(peer.definition(version).state_dict(), tmp_path / "other.pkl")
     with pytest.raises(jaxvfi.UserError, match=r"other\.pkl: not one of RIFE 4\.0, 4\.6"):
         jaxvfi.load(tmp_path / "other.pkl")
+
+
+@pytest.mark.slow
+def test_gradients_match_through_the_coarse_blocks_and_the_encoder(peer, torch, tmp_path):
+    torch.manual_seed(0)
+    network = peer.definition("4.26")
+    torch.save(network.state_dict(), tmp_path / "flownet.pkl")
+    frames = [frame[None] / np.float32(255) for frame in panning(64, 64, [0, 3])]
+    first, last = (torch.from_numpy(frame).permute(0, 3, 1, 2) for frame in frames)
+    (peer.Runner(network, 64, 64).forward(first, last, 0.3) ** 2).sum().backward()
+    model = jaxvfi.load(tmp_path)
+
+    def loss(encoder, rest, frames):
+        return (model.module.apply({"params": rest | {"encoder": encoder}}, *frames, 0.3).frame ** 2).sum()
+
+    gradient = jax.jit(jax.grad(loss), compiler_options={"xla_backend_optimization_level": 0})
+    parameters = model.variables["params"]
+    ours = gradient(parameters["encoder"], parameters, frames)["conv0"]["kernel"]
+    expected = network.encode.cnn0.weight.grad.permute(2, 3, 1, 0).numpy()
+    np.testing.assert_allclose(ours, expected, atol=0.01 * np.abs(expected).max())
