@@ -109,7 +109,7 @@ class Loop:
         if diverged:
             raise UserError(
                 f"Stopped at step {step}: the last {in_a_row} updates were not finite. The checkpoints in "
-                f"{self._directory.path} are from before them. Try a lower --learning-rate in a new --workdir."
+                f"{self._directory.path} predate them. Try a lower --learning-rate in a new --workdir."
             )
         overdue = 0 < run.save_minutes * 60 < reading.since_start - self._saved_at
         due = (overdue or step % run.save_every == 0) and not in_a_row
