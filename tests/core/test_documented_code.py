@@ -6,6 +6,7 @@ from pathlib import Path
 import cv2
 import jax
 import numpy as np
+import pytest
 
 import jaxvfi
 from jaxvfi.flow.estimate import luma, one_way_flow
@@ -36,3 +37,10 @@ def test_the_flow_for_an_exported_program_is_the_packages():
     frames = panning(96, 128, [0, 4])
     expected = one_way_flow(*map(luma, frames), FlowSettings("dis", min_shrink=2))
     np.testing.assert_allclose(one_way(*frames, (128, 96), 2, (64, 48)), expected, atol=1e-4)
+
+
+@pytest.mark.slow
+def test_the_python_page():
+    names = run_example("python.md", "middle = model")
+    assert names["three"].shape == (3, *names["middle"].shape)
+    assert run_example("python.md", "model.inputs", **names)["prediction"].flow.shape == (1, 180, 320, 4)

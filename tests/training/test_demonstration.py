@@ -1,0 +1,25 @@
+import json
+
+import pytest
+
+import jaxvfi
+from jaxvfi.cli.main import main
+
+pytestmark = pytest.mark.slow
+
+
+@pytest.fixture(scope="module")
+def demonstration(tmp_path_factory):
+    workdir = tmp_path_factory.mktemp("demonstration")
+    assert main(["train", "--config", "eanet_aug", "--workdir", str(workdir)]) == 0
+    return workdir
+
+
+def test_it_beats_blending_on_its_held_out_frames(demonstration):
+    lines = [json.loads(line) for line in (demonstration / "metrics.jsonl").read_text().splitlines()]
+    assert lines[-1]["val_psnr"] > lines[0]["blend_psnr"] + 0.3
+    assert (demonstration / "picture.png").exists()
+
+
+def test_it_beats_blending_on_middlebury(shared_data, demonstration):
+    assert jaxvfi.evaluate(jaxvfi.load(demonstration), shared_data / "middlebury").psnr > 28.1
