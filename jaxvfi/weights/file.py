@@ -23,7 +23,8 @@ def save_weights(path: Path, model: Model, variables: Variables) -> None:
     write_atomically(path, safetensors.numpy.save(arrays, {"jaxvfi": json.dumps(header)}))
 
 
-def load_weights(path: Path) -> tuple[Model, Variables]:
+def load_weights(path: Path, *, check: bool = True) -> tuple[Model, Variables]:
+    """The check of names and shapes traces the model, which takes about half a second."""
     try:
         with safetensors.safe_open(path, "numpy") as file:
             header = json.loads((file.metadata() or {})["jaxvfi"])
@@ -34,7 +35,8 @@ def load_weights(path: Path) -> tuple[Model, Variables]:
     if version != FORMAT_VERSION:
         raise UserError(f"{path}: weights format {version} needs a newer jaxvfi")
     model, variables = build_model(settings), unflatten_dict(arrays, sep="/")
-    check_variables(model, variables, path)
+    if check:
+        check_variables(model, variables, path)
     return model, variables
 
 

@@ -15,7 +15,7 @@ RUN_WEIGHTS = "weights.safetensors"
 """The file in a training directory that stands for it."""
 
 _NAMED: dict[str, Callable[[], tuple[Model, Variables]]] = {
-    "swift": lambda: load_weights(Path(__file__).with_name("swift.safetensors")),
+    "swift": lambda: load_weights(Path(__file__).with_name("swift.safetensors"), check=False),
     "rife-4.26": official_rife,
     "blend": lambda: (Blend(), {}),
     "dis": lambda: (FlowBlend(), {}),

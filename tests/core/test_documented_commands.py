@@ -38,7 +38,7 @@ def files(tmp_path_factory):
     frames = panning(48, 64, range(0, 48, 2))
     for index, frame in enumerate(frames):
         write_image(folder / "frames" / f"{index}.png", frame)
-    for name, frame in zip(("a", "middle", "b"), frames, strict=False):
+    for name, frame in zip(("a", "truth", "b"), frames, strict=False):
         write_image(folder / f"{name}.png", frame)
     subprocess.run(
         shlex.split("ffmpeg -v error -i frames/%d.png -pix_fmt yuv420p in.mp4"), cwd=folder, check=True
