@@ -13,6 +13,7 @@ import numpy as np
 import jaxvfi
 from benchmarks.footage import Footage, warp_inputs
 from benchmarks.timing import Work, warm
+from jaxvfi.allocator import reuse_freed_memory
 from jaxvfi.compiling import COMPILER_OPTIONS
 from jaxvfi.inspection.layers import layer_table
 from jaxvfi.ops import warp as warping
@@ -25,6 +26,7 @@ from jaxvfi.weights.file import save_weights
 
 
 def _finished(function: Callable[..., Any], *arguments: Any) -> Callable[[], object]:
+    reuse_freed_memory()  # As `load` and the trainer do.
     compiled, arguments = jax.jit(function, compiler_options=COMPILER_OPTIONS), jax.device_put(arguments)
     return warm(lambda: jax.block_until_ready(compiled(*arguments)))
 

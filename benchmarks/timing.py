@@ -43,9 +43,9 @@ class Timing:
 
 
 def warm(run: Callable[[], object]) -> Callable[[], object]:
-    """Run it twice, since allocators settle only after the first time."""
-    run()
-    run()
+    """Run it a few times, until the allocator has settled."""
+    for _ in range(3):
+        run()
     return run
 
 

@@ -1,6 +1,7 @@
 """The one flow function."""
 
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 
 import cv2
 import numpy as np
@@ -24,7 +25,10 @@ def luma(frame: np.ndarray) -> np.ndarray:
 
 def pair_flow(first: np.ndarray, last: np.ndarray, settings: FlowSettings) -> np.ndarray:
     """Flow from the first grey frame to the last (channels 0-1) and back (2-3). See `one_way_flow`."""
-    return np.concatenate([one_way_flow(first, last, settings), one_way_flow(last, first, settings)], axis=-1)
+    # Side by side, because parts of each method use only one core.
+    with ThreadPoolExecutor(1) as other:
+        backward = other.submit(one_way_flow, last, first, settings)
+        return np.concatenate([one_way_flow(first, last, settings), backward.result()], axis=-1)
 
 
 def one_way_flow(source: np.ndarray, target: np.ndarray, settings: FlowSettings) -> np.ndarray:

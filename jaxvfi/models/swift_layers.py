@@ -15,6 +15,18 @@ def _activate(x: Array) -> Array:
     return jnp.maximum(x, 0.1 * x)
 
 
+def _cell_product(x: Features, kernel: Array, *_: Any, **__: Any) -> Features:
+    """A convolution whose stride is its size, as a matrix product, which a CPU runs two or three times faster."""
+    side, (batch, height, width, channels) = len(kernel), x.shape
+    x = jnp.pad(x, ((0, 0), (0, -height % side), (0, -width % side), (0, 0)))
+    cells = x.reshape(batch, -1, side, x.shape[2] // side, side * channels)
+    return jnp.einsum("bhrwc,rco->bhwo", cells, kernel.reshape(side, side * channels, -1))
+
+
+def _cell_layer(features: int, side: int, **options: Any) -> nn.Conv:
+    return nn.Conv(features, (side, side), side, conv_general_dilated=_cell_product, **options)
+
+
 class Hourglass(nn.Module):
     """Residual convolutions at `1 / stride` of the input's size, around the same at each further halving."""
 
@@ -25,12 +37,12 @@ class Hourglass(nn.Module):
 
     @nn.compact
     def __call__(self, x: Features) -> Features:
-        width, window = self.widths[0], (self.stride, self.stride)
+        width = self.widths[0]
 
         def refine(x: Features, name: str) -> Features:
             return x + _activate(nn.Conv(width, (3, 3), dtype=self.dtype, name=name)(x))
 
-        x = _activate(nn.Conv(width, window, window, dtype=self.dtype, name="stem")(x))
+        x = _activate(_cell_layer(width, self.stride, dtype=self.dtype, name="stem")(x))
         for index in range(self.depths[0]):
             x = refine(x, f"conv{index}")
         if len(self.widths) == 1:
@@ -48,7 +60,7 @@ class Expand(nn.Module):
     @nn.compact
     def __call__(self, x: Features, size: tuple[int, ...]) -> Features:
         batch, height, width, _ = x.shape
-        cells = nn.Conv(4 * self.features, (1, 1), dtype=self.dtype, name="conv")(x)
+        cells = _cell_layer(4 * self.features, 1, dtype=self.dtype, name="conv")(x)
         cells = cells.reshape(batch, height, width, 2, 2, -1).swapaxes(2, 3)
         return cells.reshape(batch, 2 * height, 2 * width, -1)[:, : size[0], : size[1]]
 
@@ -62,8 +74,8 @@ class Head(nn.Module):
     @nn.compact
     def __call__(self, x: Features, size: tuple[int, ...]) -> list[Float[Array, "b H W 1"]]:
         batch, height, width, _ = x.shape
-        conv = nn.Conv(
-            4 * self.planes, (1, 1), dtype=self.dtype, kernel_init=nn.initializers.zeros, name="conv"
+        conv = _cell_layer(
+            4 * self.planes, 1, dtype=self.dtype, kernel_init=nn.initializers.zeros, name="conv"
         )
         cells = hold(jnp.moveaxis(hold(conv(x).astype(jnp.float32)), -1, 0))
         cells = cells.reshape(-1, 2, 2, batch, height, width).transpose(0, 3, 4, 1, 5, 2)

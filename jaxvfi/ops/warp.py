@@ -24,7 +24,7 @@ def warp(
     image: Float[Array, "b H W c"], flow: Float[Array, "b h w 2"], kernel: Kernel = "linear"
 ) -> Float[Array, "b h w c"]:
     """Sample `image` where `flow`, which may be smaller, points. Coordinates are always float32."""
-    x, y = jnp.split(flow.astype(jnp.float32), 2, axis=-1)
+    x, y = jnp.unstack(flow.astype(jnp.float32), axis=-1)
     return hold(_warp(kernel, hold(image), (hold(x), hold(y))))
 
 
@@ -43,13 +43,13 @@ def warp_and_blend(
 
 def sample_positions(flow: Float[Array, "b h w 2"]) -> tuple[Float[Array, "b h w"], Float[Array, "b h w"]]:
     """The x and y that `flow` points at, before clamping."""
-    return _positions((flow[..., :1], flow[..., 1:]))
+    return _positions((flow[..., 0], flow[..., 1]))
 
 
 def _positions(flow: _Planes) -> tuple[Array, Array]:
-    _, height, width, _ = flow[0].shape
-    x = jnp.arange(width, dtype=jnp.float32) + flow[0][..., 0]
-    y = jnp.arange(height, dtype=jnp.float32)[:, None] + flow[1][..., 0]
+    _, height, width = flow[0].shape
+    x = jnp.arange(width, dtype=jnp.float32) + flow[0]
+    y = jnp.arange(height, dtype=jnp.float32)[:, None] + flow[1]
     return x, y
 
 
@@ -80,19 +80,28 @@ def _both_taps(
     return _taps(kernel, x, image.shape[2]), _taps(kernel, y, image.shape[1])
 
 
-def _sample(image: Array, columns: _Taps, rows: _Taps) -> Array:
+def _gather(image: Array, row: Array, column: Array) -> Array:
     batch, height, width, channels = image.shape
-    pixels = image.reshape(batch, height * width, channels)
 
     # The batch stays an axis of the gather, so that a sharded batch needs no communication.
     @jax.vmap
-    def gather(source: Array, index: Array) -> Array:
-        return source.at[index].get(mode="promise_in_bounds", wrap_negative_indices=False)
+    def gather(pixels: Array, index: Array) -> Array:
+        return pixels.at[index].get(mode="promise_in_bounds", wrap_negative_indices=False)
 
-    def sample_row(row: Array) -> Any:
-        return sum(gather(pixels, row * width + column) * weight[..., None] for column, weight in columns)
+    return gather(image.reshape(batch, height * width, channels), row * width + column)
 
-    return jnp.asarray(sum(sample_row(row) * weight[..., None] for row, weight in rows))
+
+def _sample(image: Array, columns: _Taps, rows: _Taps) -> Array:
+    return _weigh([[_gather(image, row, column) for column, _ in columns] for row, _ in rows], columns, rows)
+
+
+def _weigh(values: Sequence[Sequence[Array]], columns: _Taps, rows: _Taps) -> Array:
+    """The weighted sum of a value for each row and column of taps."""
+
+    def along(line: Sequence[Any], taps: _Taps) -> Any:
+        return sum(value * weight[..., None] for value, (_, weight) in zip(line, taps, strict=True))
+
+    return jnp.asarray(along([along(line, columns) for line in values], rows))
 
 
 @partial(jax.custom_vjp, nondiff_argnums=(0,))
@@ -112,7 +121,7 @@ def _warp_backward(kernel: Kernel, inputs: Any, gradient: Array) -> tuple[Array,
     gradient = gradient.astype(jnp.float32)
     (image_gradient,) = jax.vjp(lambda source: _sample(source, columns, rows), image)[1](gradient)
     along_x, along_y = _sample(image, column_slopes, rows), _sample(image, columns, row_slopes)
-    return image_gradient, (channel_sum(hold(gradient * along_x)), channel_sum(hold(gradient * along_y)))
+    return image_gradient, (channel_sum(gradient * along_x)[..., 0], channel_sum(gradient * along_y)[..., 0])
 
 
 _warp.defvjp(_warp_forward, _warp_backward)

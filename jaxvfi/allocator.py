@@ -1,7 +1,9 @@
-"""Keeping the memory that one frame has used for the next."""
+"""Keeping the memory that one frame or step has used for the next."""
 
 import ctypes
 import platform
+
+from jaxvfi.compiling import CPU_ONLY
 
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8
 _LARGEST_INT = 2**31 - 1
@@ -13,7 +15,7 @@ def reuse_freed_memory() -> None:
     XLA allocates a program's scratch memory at each call. By default glibc maps such a block anew and hands
     it back afterwards, and the page faults then take a quarter of a frame's time.
     """
-    if platform.libc_ver()[0] == "glibc":
+    if CPU_ONLY and platform.libc_ver()[0] == "glibc":
         mallopt = ctypes.CDLL(None).mallopt
         mallopt(_M_ARENA_MAX, 1)
         mallopt(_M_MMAP_THRESHOLD, _LARGEST_INT)
