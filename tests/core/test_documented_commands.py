@@ -47,7 +47,7 @@ def files(tmp_path_factory):
         shutil.copytree(folder / "frames", folder / name / "clip")
     model = EANet(widths=(2, 2), kernels=(3,))
     variables = initial_variables(model, jax.random.key(0))
-    for name in ("swift", "eanet_aug", "rife"):
+    for name in ("swift", "eanet_aug", "rife", "gf"):
         save_weights(folder / "runs" / name / "weights.safetensors", model, variables)
     return folder
 
