@@ -16,7 +16,7 @@ def _activate(x: Array) -> Array:
 
 
 def _cell_product(x: Features, kernel: Array, *_: Any, **__: Any) -> Features:
-    """A convolution whose stride is its size, as a matrix product, which a CPU runs two or three times faster."""
+    """A convolution whose stride is its size, as a matrix product: 2 or 3 times faster on a CPU."""
     side, (batch, height, width, channels) = len(kernel), x.shape
     x = jnp.pad(x, ((0, 0), (0, -height % side), (0, -width % side), (0, 0)))
     cells = x.reshape(batch, -1, side, x.shape[2] // side, side * channels)

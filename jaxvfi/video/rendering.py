@@ -8,6 +8,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
+from jaxvfi.allocator import release_freed_memory
 from jaxvfi.inference.formats import Frame, FrameFormat
 from jaxvfi.inference.interpolator import Interpolator
 from jaxvfi.inference.loading import load
@@ -36,9 +37,13 @@ def render(
         turns = itertools.cycle([(copy, stack.enter_context(_threads(1))) for copy in models])
         decoder = stack.enter_context(_threads(1))
         pending: deque[tuple[Moment, Future[Frame] | None]] = deque()
-        paired = None
+        paired, pair_numbers = None, itertools.count()
+        device: ThreadPoolExecutor
         for moment in _read_ahead(moments, decoder):
             if moment.t and not (paired and paired.first is moment.first and paired.last is moment.last):
+                if next(pair_numbers) == 1:
+                    # Queued behind the first pair's frames, and so behind the compilation.
+                    device.submit(release_freed_memory)
                 paired, (copy, device) = moment, next(turns)
                 pair = host.submit(copy.pair, moment.first, moment.last, layout)
             pending.append((moment, device.submit(_frame_at, pair, moment.t) if moment.t else None))
