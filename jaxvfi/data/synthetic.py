@@ -95,7 +95,7 @@ def _blurred(rng: Rng, picture: np.ndarray, smear: np.ndarray) -> np.ndarray:
 
 def _patch(rng: Rng, textures: Sequence[np.ndarray], side: int) -> np.ndarray:
     """A square of some texture, recoloured, and usually shrunk, which hides its compression."""
-    texture = textures[rng.integers(len(textures))]
+    texture = textures[int(rng.integers(len(textures)))]
     taken = min(int(side * rng.uniform(1, 2.5)), *texture.shape[:2])
     top, left = (rng.integers(extent - taken + 1) for extent in texture.shape[:2])
     patch = cv2.resize(texture[top : top + taken, left : left + taken], (side, side))
@@ -120,7 +120,7 @@ def _repeating(rng: Rng, patch: np.ndarray) -> np.ndarray:
 
 def _outline(rng: Rng, side: int) -> np.ndarray:
     """The alpha of a body, a body with limbs, a few thin rods, or lettering."""
-    alpha = np.zeros((side, side), np.uint8)
+    alpha: np.ndarray = np.zeros((side, side), np.uint8)
     shape = rng.choice(["body", "limbs", "rods", "text"], p=[0.45, 0.3, 0.17, 0.08])
     if shape in ("body", "limbs"):
         corners = rng.integers(3, 14)

@@ -55,11 +55,12 @@ def _sampling_loss(picture: Plane, flow: list[Plane], mask: Plane) -> Plane:
     """
     flow, mask = lax.stop_gradient((flow, mask))
     variances = [(part - jnp.floor(part)) * (1 - part + jnp.floor(part)) for part in flow]
-    along_x, along_y = (
-        (mask * first + (1 - mask) * last) * (2 * picture - sum(neighbours(picture, axis)))
-        for axis, first, last in ((2, *variances[::2]), (1, *variances[1::2]))
-    )
-    return along_x + along_y
+
+    def along(axis: int, first: Plane, last: Plane) -> Plane:
+        before, after = neighbours(picture, axis)
+        return (mask * first + (1 - mask) * last) * (2 * picture - (before + after))
+
+    return along(2, *variances[::2]) + along(1, *variances[1::2])
 
 
 def _softening(picture: Plane, amounts: list[Plane]) -> Plane:
