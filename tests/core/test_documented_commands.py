@@ -11,12 +11,14 @@ import subprocess
 from pathlib import Path
 
 import jax
+import numpy as np
 import pytest
 
 from jaxvfi.cli.main import main
 from jaxvfi.images import write_image
 from jaxvfi.models.contract import initial_variables
 from jaxvfi.models.eanet import EANet
+from jaxvfi.models.fastrife import FastRife
 from jaxvfi.weights.file import save_weights
 from tests.pictures import panning
 
@@ -47,8 +49,12 @@ def files(tmp_path_factory):
         shutil.copytree(folder / "frames", folder / name / "clip")
     model = EANet(widths=(2, 2), kernels=(3,))
     variables = initial_variables(model, jax.random.key(0))
-    for name in ("swift", "eanet_aug", "rife", "gf"):
+    for name in ("swift", "eanet_aug", "rife"):
         save_weights(folder / "runs" / name / "weights.safetensors", model, variables)
+    model = FastRife(width=2)
+    shapes = jax.eval_shape(lambda: initial_variables(model, jax.random.key(0)))
+    zeros = jax.tree.map(lambda array: np.zeros(array.shape, array.dtype), shapes)
+    save_weights(folder / "runs" / "gf" / "weights.safetensors", model, zeros)
     return folder
 
 
