@@ -104,7 +104,7 @@ class Encoder:
                 parameters = ["log-level=none", "open-gop=0", "info=0", f"lossless={lossless:d}"]
                 if self.wishes.preset is None:
                     # Each frame that x265 holds costs several times its own size.
-                    parameters += ["rc-lookahead=4", "bframes=3", "frame-threads=2"]
+                    parameters += ["rc-lookahead=4", "bframes=3", "frame-threads=1"]
                 parameters += hdr.parameters("master-display", "max-cll")
                 return preset | {"x265-params": ":".join(parameters)}
             case "vp9":

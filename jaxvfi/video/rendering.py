@@ -18,6 +18,7 @@ from jaxvfi.video.timeline import Moment
 # These bound the frames in flight, and with them the memory.
 _DECODED_AHEAD = 2
 _RENDERED_AHEAD = 4
+_PAIRS_PER_RELEASE = 8
 
 ModelChoice = str | Path | Interpolator
 
@@ -41,8 +42,8 @@ def render(
         device: ThreadPoolExecutor
         for moment in _read_ahead(moments, decoder):
             if moment.t and not (paired and paired.first is moment.first and paired.last is moment.last):
-                if next(pair_numbers) == 1:
-                    # Queued behind the first pair's frames, and so behind the compilation.
+                if next(pair_numbers) % _PAIRS_PER_RELEASE == 1:
+                    # The first of these follows the compilation; the rest keep gaps from adding up.
                     device.submit(release_freed_memory)
                 paired, (copy, device) = moment, next(turns)
                 pair = host.submit(copy.pair, moment.first, moment.last, layout)
