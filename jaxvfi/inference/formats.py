@@ -56,6 +56,11 @@ def fit_plane(plane: np.ndarray, height: int, width: int) -> np.ndarray:
     return np.pad(plane, missing, mode="edge") if any(after for _, after in missing) else plane
 
 
+def luma_under_alpha(grey: np.ndarray, opacity: np.ndarray) -> np.ndarray:
+    """8-bit grey over black, lifted first so that a black shape on a clear ground still shows."""
+    return ((grey * np.float32(0.75) + 63) * opacity).astype(np.uint8)
+
+
 @dataclass(frozen=True)
 class Packed:
     """One (height, width, 3 or 4) array: unsigned integers over their whole range, or floats in [0, 1]."""
@@ -90,8 +95,7 @@ class Packed:
             frame = cv2.convertScaleAbs(frame.astype(np.float32), alpha=255 / self._peak)
         if frame.shape[2] == 3:
             return luma(frame)
-        # Lifted from black, so that a black shape on a clear ground still shows.
-        return ((luma(frame[..., :3]) * np.float32(0.75) + 63) * (frame[..., 3] / 255)).astype(np.uint8)
+        return luma_under_alpha(luma(frame[..., :3]), frame[..., 3] / 255)
 
     def decode(self, frame: Array) -> Float[Array, "h w c"]:
         return hold(frame.astype(jnp.float32) / self._peak)

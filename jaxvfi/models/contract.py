@@ -86,9 +86,17 @@ class Model(nn.Module):
         return self.synthesize(frame0, frame1, self.encode(frame0, frame1, flow, train), times, train)
 
 
-def initial_variables(model: Model, key: Array) -> Variables:
-    """Fresh variables. `jax.eval_shape` of this gives their shapes for nothing."""
+def blank_inputs(model: Model) -> tuple[Frames, Frames, float, HostFlow | None]:
+    """Small arguments that the model accepts, for making or tracing it."""
     side = max(model.size_multiple, 32)
     frame = jnp.zeros((1, side, side, 3))
-    flow = jnp.zeros((1, side // 2, side // 2, 4)) if model.host_flow else None
-    return dict(jax.jit(model.init)(key, frame, frame, 0.5, flow))
+    return frame, frame, 0.5, jnp.zeros((1, side // 2, side // 2, 4)) if model.host_flow else None
+
+
+def initial_variables(model: Model, key: Array) -> Variables:
+    return dict(jax.jit(model.init)(key, *blank_inputs(model)))
+
+
+def variable_shapes(model: Model) -> Variables:
+    """The shape and type of each variable, without computing any."""
+    return jax.eval_shape(lambda: initial_variables(model, jax.random.key(0)))

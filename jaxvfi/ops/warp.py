@@ -92,16 +92,10 @@ def _gather(image: Array, row: Array, column: Array) -> Array:
 
 
 def _sample(image: Array, columns: _Taps, rows: _Taps) -> Array:
-    return _weigh([[_gather(image, row, column) for column, _ in columns] for row, _ in rows], columns, rows)
+    def sample_row(row: Array) -> Any:
+        return sum(_gather(image, row, column) * weight[..., None] for column, weight in columns)
 
-
-def _weigh(values: Sequence[Sequence[Array]], columns: _Taps, rows: _Taps) -> Array:
-    """The weighted sum of a value for each row and column of taps."""
-
-    def along(line: Sequence[Any], taps: _Taps) -> Any:
-        return sum(value * weight[..., None] for value, (_, weight) in zip(line, taps, strict=True))
-
-    return jnp.asarray(along([along(line, columns) for line in values], rows))
+    return jnp.asarray(sum(sample_row(row) * weight[..., None] for row, weight in rows))
 
 
 @partial(jax.custom_vjp, nondiff_argnums=(0,))

@@ -9,7 +9,7 @@ from jax import lax
 from jaxtyping import Array, Float
 
 from jaxvfi.data.batch import FLOW_STRIDE
-from jaxvfi.models.contract import Frames, Model, Prediction
+from jaxvfi.models.contract import Frames, Model, Prediction, blank_inputs
 from jaxvfi.ops.channels import channel_sum
 from jaxvfi.ops.resize import resize_to
 from jaxvfi.ops.warp import warp
@@ -107,14 +107,7 @@ def unsupported_terms(model: Model, config: LossConfig) -> dict[str, str]:
     fields = {term: field for term, field in _FIELD_READ_BY.items() if term in config.weights}
     if not fields:
         return {}
-    side = max(model.size_multiple, 32)
-    frame = jax.ShapeDtypeStruct((1, side, side, 3), jnp.float32)
-    flow = jax.ShapeDtypeStruct((1, side // 2, side // 2, 4), jnp.float32) if model.host_flow else None
     prediction, _ = jax.eval_shape(
-        lambda *inputs: model.init_with_output(jax.random.key(0), *inputs, train=True),
-        frame,
-        frame,
-        0.5,
-        flow,
+        lambda: model.init_with_output(jax.random.key(0), *blank_inputs(model), train=True)
     )
     return {term: field for term, field in fields.items() if not jax.tree.leaves(getattr(prediction, field))}

@@ -10,7 +10,7 @@ import numpy as np
 from flax.traverse_util import flatten_dict, unflatten_dict
 
 from jaxvfi.errors import UserError
-from jaxvfi.models.contract import Model, Variables, initial_variables
+from jaxvfi.models.contract import Model, Variables, initial_variables, variable_shapes
 from jaxvfi.reporting import Reporter
 from jaxvfi.schema import field_types
 from jaxvfi.training.state import RUN_ONCE
@@ -59,7 +59,7 @@ def starting_variables(model: Model, init: str, seed: int, reporter: Reporter) -
 
 
 def _model_shapes(model: Model) -> _Shapes:
-    return _shapes(jax.eval_shape(lambda: initial_variables(model, jax.random.key(0))))
+    return _shapes(variable_shapes(model))
 
 
 def _shapes(variables: Variables) -> _Shapes:

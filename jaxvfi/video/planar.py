@@ -7,7 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
-from jaxvfi.inference.formats import fit_plane
+from jaxvfi.inference.formats import fit_plane, luma_under_alpha
 from jaxvfi.ops.channels import hold
 
 Planes = tuple[np.ndarray, ...]
@@ -46,8 +46,7 @@ class Planar:
         grey = cv2.addWeighted(frame[0], 255 / span, frame[0], 0, -255 * black / span, dtype=cv2.CV_8U)
         if len(frame) == 3:
             return grey
-        # Lifted from black, so that a black shape on a clear ground still shows.
-        return ((grey * np.float32(0.75) + 63) * (frame[3] / np.float32(self._peak))).astype(np.uint8)
+        return luma_under_alpha(grey, frame[3] / np.float32(self._peak))
 
     def decode(self, frame: tuple[Array, ...]) -> Float[Array, "h w c"]:
         black, span, chroma_span = self._levels

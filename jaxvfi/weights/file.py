@@ -3,7 +3,6 @@
 import json
 from pathlib import Path
 
-import jax
 import numpy as np
 import safetensors
 import safetensors.numpy
@@ -11,7 +10,7 @@ from flax.traverse_util import flatten_dict, unflatten_dict
 
 from jaxvfi.errors import UserError
 from jaxvfi.files import write_atomically
-from jaxvfi.models.contract import Model, Variables, initial_variables
+from jaxvfi.models.contract import Model, Variables, variable_shapes
 from jaxvfi.models.registry import build_model, model_settings
 
 FORMAT_VERSION = 1
@@ -42,7 +41,7 @@ def load_weights(path: Path, *, check: bool = True) -> tuple[Model, Variables]:
 
 def check_variables(model: Model, variables: Variables, source: Path) -> None:
     """Refuse variables whose names or shapes are not the model's."""
-    template = jax.eval_shape(lambda: initial_variables(model, jax.random.key(0)))
+    template = variable_shapes(model)
     expected, found = (
         {name: array.shape for name, array in flatten_dict(tree, sep="/").items()}
         for tree in (template, variables)

@@ -5,12 +5,11 @@ import re
 import zipfile
 from pathlib import Path, PurePosixPath
 
-import jax
 import numpy as np
 from flax.traverse_util import flatten_dict, unflatten_dict
 
 from jaxvfi.errors import UserError
-from jaxvfi.models.contract import Variables, initial_variables
+from jaxvfi.models.contract import Variables, variable_shapes
 from jaxvfi.models.rife4 import DESIGNS, Rife4
 from jaxvfi.weights.torch_file import ERRORS, MAX_BYTES, read_member, read_tensors
 
@@ -49,7 +48,7 @@ def load_checkpoint(path: Path) -> tuple[Rife4, Variables]:
         model = Rife4(version="4.26")
     else:
         model = Rife4(version="4.6" if "block0.convblock.0.beta" in tensors else "4.0")
-    template = jax.eval_shape(lambda: initial_variables(model, jax.random.key(0)))
+    template = variable_shapes(model)
     parameters = {}
     for name, wanted in flatten_dict(template["params"], sep="/").items():
         key = _key(name, model)
