@@ -1,7 +1,6 @@
 """Time jaxvfi and its peers turn about. Without cases, it measures every row of the table of targets."""
 
 import argparse
-import json
 import os
 import re
 import sys
@@ -12,7 +11,7 @@ from pathlib import Path
 import jaxvfi
 from benchmarks.cases import SIZES, SWEEPS, TARGETS, Settings, work
 from benchmarks.timing import Case, Timing, measure
-from jaxvfi.files import write_atomically
+from jaxvfi.files import write_json
 
 CASES = {case.__name__.replace("_", "-"): case for case in (*TARGETS, *SWEEPS)}
 SAMPLE = Path(jaxvfi.__file__).parent / "sample" / "bunny.mp4"
@@ -74,8 +73,7 @@ def main(words: list[str] | None = None) -> int:
                 print(describe(case, timings, ceiling), flush=True)
                 records.append({"case": case.title, "timings": [asdict(timing) for timing in timings]})
                 if arguments.json:
-                    content = json.dumps({"ceiling_flops": ceiling, "cases": records}, indent=2)
-                    write_atomically(arguments.json, f"{content}\n".encode())
+                    write_json(arguments.json, {"ceiling_flops": ceiling, "cases": records})
     return int(failures > 0)
 
 

@@ -6,7 +6,6 @@ training. RIFE 4.0 is timed beside PyTorch if `benchmarks/fetch_peers.py` has be
 
 import argparse
 import itertools
-import json
 import os
 import statistics
 import time
@@ -23,7 +22,7 @@ import numpy as np
 
 from benchmarks.fetch_peers import PEERS
 from jaxvfi.evaluation.metrics import psnr
-from jaxvfi.files import write_atomically
+from jaxvfi.files import write_json
 from jaxvfi.inference.interpolator import Interpolator
 from jaxvfi.models.contract import Variables
 from jaxvfi.reporting import SILENT
@@ -158,7 +157,7 @@ def main(argv: list[str] | None = None) -> int:
         print(f"{name}: {verdict}", *(f"{key}={row[key]}" for key in row if key != "passed"), flush=True)
         rows.append({"check": name, "device": device, **row})
         if arguments.json:
-            write_atomically(arguments.json, json.dumps(rows, indent=2).encode())
+            write_json(arguments.json, rows)
     return int(any(row["passed"] is False for row in rows))
 
 

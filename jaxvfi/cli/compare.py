@@ -1,13 +1,11 @@
 """Train configs at an equal budget and tabulate them beside the papers' figures. The same command resumes."""
 
 import argparse
-import json
 from dataclasses import asdict
 from pathlib import Path
 
-from jaxvfi.cli.eval import check_writable
 from jaxvfi.cli.train import add_shared_arguments, exit_status, prepare
-from jaxvfi.files import write_atomically
+from jaxvfi.files import check_writable, write_json
 
 TAKES_CONFIG_FIELDS = True
 
@@ -66,7 +64,5 @@ def run(arguments: argparse.Namespace) -> int:
             return 0
         outcomes = score_trials(trials, test_sets, reporter)
     print(comparison_table(outcomes))
-    write_atomically(
-        json_path, json.dumps([asdict(outcome) for outcome in outcomes], indent=2).encode() + b"\n"
-    )
+    write_json(json_path, [asdict(outcome) for outcome in outcomes])
     return 0

@@ -1,13 +1,10 @@
 """Score models on data sets: PSNR, SSIM, interpolation error and time per frame."""
 
-import json
-import os
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 from typing import Any
 
-from jaxvfi.errors import UserError
-from jaxvfi.files import write_atomically
+from jaxvfi.files import check_writable, write_json
 
 _PROTOCOL_FIELDS = ("gap", "positions", "every", "per_clip", "max_pixels")
 
@@ -59,11 +56,4 @@ def run(arguments: Namespace) -> None:
     print(report(results, arguments.per_image))
     if arguments.json:
         records = [result.record(arguments.per_image) for result in results]
-        write_atomically(arguments.json, json.dumps(records, indent=2).encode() + b"\n")
-
-
-def check_writable(path: Path) -> None:
-    """So that a bad output path surfaces before the work, not after it."""
-    nearest = next(folder for folder in path.absolute().parents if folder.exists())
-    if (path.exists() and not path.is_file()) or not (nearest.is_dir() and os.access(nearest, os.W_OK)):
-        raise UserError(f"{path}: cannot write a file there.")
+        write_json(arguments.json, records)

@@ -42,7 +42,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         arguments = parser.parse_args(words[1:])
 
     try:
-        _keep_compiled_programs()
+        _set_up_jax()
         return command.run(arguments) or 0
     except UserError as error:
         print(f"error: {error}", file=sys.stderr)
@@ -52,9 +52,13 @@ def main(argv: Sequence[str] | None = None) -> int:
         return 130
 
 
-def _keep_compiled_programs() -> None:
+def _set_up_jax() -> None:
+    """Keep memory between calls, and compiled programs between runs."""
     import jax
 
+    from jaxvfi.allocator import reuse_freed_memory
+
+    reuse_freed_memory()
     if not jax.config.values["jax_compilation_cache_dir"]:
         jax.config.update("jax_compilation_cache_dir", str(cache_directory() / "compiled"))
         jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.1)

@@ -1,11 +1,12 @@
 """Measure training throughput over device counts, batch sizes and precisions."""
 
 import argparse
+from dataclasses import asdict
 from pathlib import Path
 
-from jaxvfi.cli.eval import check_writable
 from jaxvfi.cli.train import add_shared_arguments, prepare
 from jaxvfi.errors import UserError
+from jaxvfi.files import check_writable, write_json
 
 TAKES_CONFIG_FIELDS = True
 
@@ -46,7 +47,7 @@ def run(arguments: argparse.Namespace) -> None:
     from jaxvfi.training.plan import plan_run
     from jaxvfi.training.recipes import parse_fields
     from jaxvfi.training.scaling import default_device_counts, sweep
-    from jaxvfi.training.scaling_report import scaling_table, write_json, write_plot
+    from jaxvfi.training.scaling_report import scaling_table, write_plot
 
     plan = plan_run(arguments.config, parse_fields(arguments.fields), folder, reduced=arguments.reduced)
     counts = arguments.devices or default_device_counts()
@@ -57,7 +58,7 @@ def run(arguments: argparse.Namespace) -> None:
         results = sweep(plan.config, counts, sizes, arguments.precisions, arguments.timed_steps, reporter)
     if is_primary():
         print(scaling_table(results))
-        write_json(json_path, results)
+        write_json(json_path, [asdict(result) for result in results])
         write_plot(plot_path, results)
         print(f"Wrote {json_path} and {plot_path}.")
 

@@ -24,7 +24,7 @@ from jaxvfi.data.scenes import MAX_TEXTURES, SceneCache
 from jaxvfi.data.teacher import frames_with_flows, taught, teacher_folder
 from jaxvfi.data.tiles import TEXTURE_SIDE, cut_texture, cut_tiles, tile_bytes
 from jaxvfi.errors import UserError
-from jaxvfi.files import write_atomically
+from jaxvfi.files import write_json
 from jaxvfi.reporting import Reporter
 
 _TRIPLETS_PER_SHARD = 64
@@ -139,7 +139,7 @@ class _Builder:
             except DamagedClip as error:
                 self._omissions.clips[job.clip] = str(error)
                 return
-            write_atomically(summary_path, json.dumps(summary).encode())
+            write_json(summary_path, summary)
         self._omissions.triplets.update(summary["left_out"])
         self.shards += [self._shard(job, part) for part in range(summary["shards"])]
         self._texture_shards.append(self._shard(job, "textures"))

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from jaxvfi.evaluation.results import ImageScore, Means, Result
+from jaxvfi.tables import text_table
 
 _METRICS = ("PSNR", "SSIM", "IE")
 _SSIM_VARIANTS = {"matlab": "matlab (3-D window, as in RIFE)", "per-channel": "per-channel (2-D window)"}
@@ -47,17 +48,3 @@ def _summary(result: Result) -> tuple[str, ...]:
 
 def _cells(scores: Means | ImageScore) -> tuple[str, str, str]:
     return f"{scores.psnr:.2f}", f"{scores.ssim:.4f}", f"{scores.ie:.2f}"
-
-
-def text_table(header: Sequence[str], rows: Sequence[Sequence[str]], names: int) -> str:
-    """The first `names` columns are set left and the rest right. Nothing is wrapped or cut short."""
-    # A file's name may hold control characters, which a terminal would obey.
-    lines = [[cell if cell.isprintable() else ascii(cell) for cell in row] for row in (header, *rows)]
-    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-    lines.insert(1, ["-" * width for width in widths])
-    return "\n".join(
-        "  ".join(
-            f"{cell:{'<' if column < names else '>'}{widths[column]}}" for column, cell in enumerate(line)
-        )
-        for line in lines
-    )

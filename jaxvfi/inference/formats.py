@@ -56,9 +56,13 @@ def fit_plane(plane: np.ndarray, height: int, width: int) -> np.ndarray:
     return np.pad(plane, missing, mode="edge") if any(after for _, after in missing) else plane
 
 
+def lifted_over_black(colour: Any, opacity: Any, white: float = 1) -> Any:
+    """Lifted first, so that a black shape on a clear ground still shows. For the host and the device."""
+    return (np.float32(0.25 * white) + np.float32(0.75) * colour) * opacity
+
+
 def luma_under_alpha(grey: np.ndarray, opacity: np.ndarray) -> np.ndarray:
-    """8-bit grey over black, lifted first so that a black shape on a clear ground still shows."""
-    return ((grey * np.float32(0.75) + 63) * opacity).astype(np.uint8)
+    return lifted_over_black(grey, opacity, 255).astype(np.uint8)
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """Two neighbouring frames, and everything about them that the frames between them share."""
 
-import math
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
 from typing import Any
 
@@ -33,7 +34,8 @@ class Pair:
         self._frames = (frame0, frame1)
         self.size = layout.size(frame0)
         check_size(*self.size)
-        self.padded = tuple(layout.fit(frame, *self._padded_size()) for frame in self._frames)
+        padded_size = model.padded_size(*self.size, layout.size_multiple)
+        self.padded = tuple(layout.fit(frame, *padded_size) for frame in self._frames)
         self._still = all(map(_equal, jax.tree.leaves(frame0), jax.tree.leaves(frame1)))
         self.flow = self._host_flow()
         self._halves: dict[bool, Pair] = {}
@@ -48,16 +50,13 @@ class Pair:
             return self._frames[int(t == 1)]
         return self._bisect(t) if self._model.midpoint_only else self._synthesize(t)
 
-    def _padded_size(self) -> tuple[int, int]:
-        multiple = math.lcm(self._model.size_multiple, self._layout.size_multiple)
-        height, width = self.size
-        # Padding can carry a frame over the size at which the flow's stride doubles.
-        while True:
-            height, width = height + -height % multiple, width + -width % multiple
-            stride = self._model.host_flow.stride(height, width) if self._model.host_flow else 1
-            if multiple % stride == 0:
-                return height, width
-            multiple = math.lcm(multiple, stride)
+    def at_each(self, times: Sequence[float]) -> list[Frame]:
+        """Two at a time, so that one frame's copying and single-core steps overlap the other's work."""
+        if len(times) < 3 or self._model.midpoint_only:
+            return [self.at(t) for t in times]
+        first = self.at(times[0])
+        with ThreadPoolExecutor(2) as threads:
+            return [first, *threads.map(self.at, times[1:])]
 
     def _host_flow(self) -> np.ndarray | None:
         if not self._model.host_flow:

@@ -8,7 +8,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float, Int
 
 from jaxvfi.compiling import COMPILER_OPTIONS
-from jaxvfi.inference.formats import Frame, FrameFormat
+from jaxvfi.inference.formats import Frame, FrameFormat, lifted_over_black
 from jaxvfi.models.contract import Frames, HostFlow, Model, Variables
 from jaxvfi.ops.warp import warp_and_blend
 
@@ -53,8 +53,7 @@ def synthesize_frame(
 def model_input(model: Model, picture: Float[Array, "h w c"], size: Int[Array, " 2"]) -> Frames:
     """A batch of one RGB frame, from a decoded picture whose top left `size` is not padding."""
     if picture.shape[-1] == 4:
-        # Lifted from black, so that a black shape on a clear ground still shows.
-        picture = (0.25 + 0.75 * picture[..., :3]) * picture[..., 3:]
+        picture = lifted_over_black(picture[..., :3], picture[..., 3:])
     if model.padding == "zeros":
         rows, columns = (jnp.arange(picture.shape[axis]) < size[axis] for axis in (0, 1))
         picture = jnp.where(rows[:, None, None] & columns[:, None], picture, 0)

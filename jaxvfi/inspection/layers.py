@@ -7,13 +7,12 @@ from dataclasses import dataclass
 from typing import Any
 
 import jax
-import jax.numpy as jnp
 from flax import linen as nn
 
 from jaxvfi.errors import UserError
-from jaxvfi.evaluation.report import text_table
 from jaxvfi.inspection.tracing import call_name
-from jaxvfi.models.contract import Model
+from jaxvfi.models.contract import Model, blank_inputs
+from jaxvfi.tables import text_table
 
 
 @dataclass(frozen=True)
@@ -66,13 +65,8 @@ def layer_table(module: Model, height: int = 256, width: int = 448) -> LayerTabl
             calls[path] += 1
         return output
 
-    stride = module.host_flow.stride(height, width) if module.host_flow else 1
-    multiple = math.lcm(module.size_multiple, stride)
-    height, width = height + -height % multiple, width + -width % multiple
-    frame = jax.ShapeDtypeStruct((1, height, width, 3), jnp.float32)
-    flow = jax.ShapeDtypeStruct((1, height // stride, width // stride, 4), jnp.float32)
     with nn.intercept_methods(record):
-        jax.eval_shape(lambda *inputs: module.init(jax.random.key(0), *inputs), frame, frame, 0.5, flow)
+        jax.eval_shape(lambda: module.init(jax.random.key(0), *blank_inputs(module, height, width)))
     return LayerTable(tuple(layers))
 
 

@@ -58,8 +58,7 @@ def describe_program(model: Interpolator, program: export.Exported) -> str:
         lines.append("This model predicts only the middle frame, so there is no t.")
     if settings:
         rows, columns, _ = program.in_avals[-1].shape
-        blank = np.zeros(program.in_avals[0].shape, np.uint8)
-        height, width, _ = model.pair(blank, blank).padded[0].shape
+        height, width = model.module.padded_size(*program.in_avals[0].shape[:2])
         own = {name: value for name, value in vars(settings).items() if name.startswith(settings.method)}
         factor = settings.shrink_factor(height, width)
         lines.append(

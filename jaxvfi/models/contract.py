@@ -1,5 +1,6 @@
 """What every model takes and gives. Nothing outside this package knows one model from another."""
 
+import math
 from typing import Any, ClassVar, Literal
 
 import jax
@@ -63,6 +64,18 @@ class Model(nn.Module):
         """The OpenCV flow that the model needs, if any."""
         return None
 
+    @nn.nowrap
+    def padded_size(self, height: int, width: int, multiple: int = 1) -> tuple[int, int]:
+        """The size that frames are padded to. Its sides are also divisible by `multiple`."""
+        multiple = math.lcm(self.size_multiple, multiple)
+        # Padding can carry a frame over the size at which the flow's stride doubles.
+        while True:
+            height, width = height + -height % multiple, width + -width % multiple
+            stride = self.host_flow.stride(height, width) if self.host_flow else 1
+            if multiple % stride == 0:
+                return height, width
+            multiple = math.lcm(multiple, stride)
+
     def encode(self, frame0: Frames, frame1: Frames, flow: HostFlow | None, train: bool) -> Any:
         """The work that does not depend on t, as a pytree of arrays. It is done once for a pair."""
         return None
@@ -86,11 +99,16 @@ class Model(nn.Module):
         return self.synthesize(frame0, frame1, self.encode(frame0, frame1, flow, train), times, train)
 
 
-def blank_inputs(model: Model) -> tuple[Frames, Frames, float, HostFlow | None]:
-    """Small arguments that the model accepts, for making or tracing it."""
-    side = max(model.size_multiple, 32)
-    frame = jnp.zeros((1, side, side, 3))
-    return frame, frame, 0.5, jnp.zeros((1, side // 2, side // 2, 4)) if model.host_flow else None
+def blank_inputs(
+    model: Model, height: int = 32, width: int = 32
+) -> tuple[Frames, Frames, float, HostFlow | None]:
+    """Arguments that the model accepts, padded up from this size, for making or tracing it."""
+    height, width = model.padded_size(height, width)
+    frame, flow = jnp.zeros((1, height, width, 3)), None
+    if model.host_flow:
+        stride = model.host_flow.stride(height, width)
+        flow = jnp.zeros((1, height // stride, width // stride, 4))
+    return frame, frame, 0.5, flow
 
 
 def initial_variables(model: Model, key: Array) -> Variables:

@@ -16,7 +16,7 @@ import jax
 import orbax.checkpoint as ocp
 
 from jaxvfi.errors import UserError
-from jaxvfi.files import write_atomically
+from jaxvfi.files import write_json
 from jaxvfi.reporting import Reporter
 from jaxvfi.training.hosts import on_primary
 from jaxvfi.training.state import TrainState
@@ -94,7 +94,7 @@ class Checkpoints:
             "run": dataclasses.asdict(record),
             "files": _checksums(path),
         }
-        write_atomically(path / _RECORD, json.dumps(content, indent=1).encode())
+        write_json(path / _RECORD, content)
         # A later step than this one can only be a damaged checkpoint that the run has passed over.
         kept = {*[step for step in self.steps() if step <= record.step][-_NEWEST_KEPT:], record.best_step}
         for step in set(self._all_steps()) - kept:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from scipy import stats
 
-from jaxvfi.evaluation.report import text_table
+from jaxvfi.tables import text_table
 from jaxvfi.training.comparison import Outcome
 
 _PUBLISHED_ON = ("Vimeo90K", "UCF101", "Adobe240")

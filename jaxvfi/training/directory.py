@@ -12,7 +12,7 @@ import filelock
 import tomli_w
 
 from jaxvfi.errors import UserError
-from jaxvfi.files import write_atomically
+from jaxvfi.files import write_atomically, write_json
 from jaxvfi.training.checkpoints import Checkpoints, Record
 from jaxvfi.training.config import Config, build_config, config_table, differences
 from jaxvfi.training.hosts import on_primary
@@ -93,7 +93,7 @@ class RunDirectory:
             return None
 
     def write_result(self, result: Result) -> None:
-        write_atomically(self._result, json.dumps(dataclasses.asdict(result), indent=1).encode())
+        write_json(self._result, dataclasses.asdict(result))
 
     def _claim(self, lock: filelock.BaseFileLock) -> None:
         try:

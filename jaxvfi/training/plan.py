@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from jaxvfi.allocator import reuse_freed_memory
 from jaxvfi.errors import UserError, suggestion
 from jaxvfi.models.contract import Model
 from jaxvfi.models.registry import build_model, model_settings
@@ -40,6 +41,7 @@ def plan_run(
 
     `reduced` applies the `[demo]` table even if there is data.
     """
+    reuse_freed_memory()  # Now, since reading `init` starts JAX's threads.
     fields = fields or {}
     if not config and not fields.get("init"):
         raise UserError(f"Give --config NAME, or --init MODEL to fine-tune. {suggestion('', config_names())}")

@@ -4,7 +4,6 @@ from pathlib import Path
 
 import jax
 
-from jaxvfi.allocator import reuse_freed_memory
 from jaxvfi.data.training_data import TrainingData, open_training_data
 from jaxvfi.errors import UserError
 from jaxvfi.reporting import SILENT, Reporter
@@ -46,7 +45,6 @@ def train(plan: Plan, reporter: Reporter = SILENT) -> Result:
 
 def place(config: Config) -> Placement:
     """Refuse a config whose parts do not fit together, and lay any other out on the devices."""
-    reuse_freed_memory()
     model = config.model
     if not config.loss.weights:
         raise UserError("Every weight in [loss] is 0. Set one, such as l1 = 1.")

@@ -1,14 +1,12 @@
-"""A sweep as a table, JSON and a plot."""
+"""A sweep as a table and a plot."""
 
-import json
 from collections.abc import Sequence
-from dataclasses import asdict
 from pathlib import Path
 
 from matplotlib.figure import Figure
 
-from jaxvfi.evaluation.report import text_table
-from jaxvfi.files import atomic_path, write_atomically
+from jaxvfi.files import atomic_path
+from jaxvfi.tables import text_table
 from jaxvfi.training.scaling import Measurement
 
 # Each figure's field, heading, and the factor that brings it to the heading's unit.
@@ -28,10 +26,6 @@ def scaling_table(results: Sequence[Measurement]) -> str:
     ]
     table = text_table(("Devices", "Precision", "Batch", *(heading for _, heading, _ in _FIGURES)), rows, 2)
     return f"{table}\n\n{_SIMULATED}" if any(result.simulated for result in results) else table
-
-
-def write_json(path: Path, results: Sequence[Measurement]) -> None:
-    write_atomically(path, json.dumps([asdict(result) for result in results], indent=2).encode() + b"\n")
 
 
 def write_plot(path: Path, results: Sequence[Measurement]) -> None:

@@ -36,12 +36,6 @@ def thumbnail(picture: np.ndarray) -> np.ndarray:
     return cv2.cvtColor(small, cv2.COLOR_RGB2GRAY) if small.ndim == 3 else small
 
 
-def find_cuts(thumbnails: Iterable[np.ndarray], threshold: float = DEFAULT_THRESHOLD) -> list[int]:
-    """The index of the first frame of every shot but the first."""
-    marked = mark_cuts(thumbnails, lambda small: small, threshold)
-    return [index for index, (_, cut) in enumerate(marked) if cut]
-
-
 def mark_cuts(
     items: Iterable[T], thumbnail_of: Callable[[T], np.ndarray], threshold: float = DEFAULT_THRESHOLD
 ) -> Iterator[tuple[T, bool]]:

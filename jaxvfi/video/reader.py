@@ -37,25 +37,22 @@ class Decoded:
 
 
 def read_rgb(
-    path: Path, *, wanted: Callable[[int], bool] | None = None, max_side: int | None = None
+    path: Path, *, wanted: Callable[[int], bool] | None = None
 ) -> Iterator[tuple[Fraction, np.ndarray]]:
     """Each frame's time in seconds and its upright 8-bit RGB picture, all at the size of the first.
 
     There is one for each stored frame, interlaced or not.
-    Frames whose index is not `wanted` are passed over without conversion. `max_side` shrinks the rest.
+    Frames whose index is not `wanted` are passed over without conversion.
     """
     reformatter = VideoReformatter()
     for index, decoded in enumerate(_decode_from(path, None, each_field=False)):
         frame = decoded.frame
         if index == 0:
-            orientation = Orientation.of(frame)
-            scale = min(1, (max_side or math.inf) / max(frame.width, frame.height))
-            width, height = (max(1, round(side * scale)) for side in (frame.width, frame.height))
+            orientation, width, height = Orientation.of(frame), frame.width, frame.height
         if wanted is None or wanted(index):
             if not frame.format.is_rgb:
                 frame.colorspace = effective_matrix(frame.colorspace, frame.width, frame.height)
-            method = "AREA" if scale < 1 else "BILINEAR"
-            rgb = reformatter.reformat(frame, width, height, "rgb24", interpolation=method, threads=1)
+            rgb = reformatter.reformat(frame, width, height, "rgb24", interpolation="BILINEAR", threads=1)
             yield decoded.time, np.ascontiguousarray(orientation.upright(rgb.to_ndarray()))
 
 

@@ -39,13 +39,12 @@ def render(
         decoder = stack.enter_context(_threads(1))
         pending: deque[tuple[Moment, Future[Frame] | None]] = deque()
         paired, pair_numbers = None, itertools.count()
-        device: ThreadPoolExecutor
         for moment in _read_ahead(moments, decoder):
             if moment.t and not (paired and paired.first is moment.first and paired.last is moment.last):
-                if next(pair_numbers) % _PAIRS_PER_RELEASE == 1:
-                    # The first of these follows the compilation; the rest keep gaps from adding up.
-                    device.submit(release_freed_memory)
                 paired, (copy, device) = moment, next(turns)
+                if next(pair_numbers) % _PAIRS_PER_RELEASE == len(models) % _PAIRS_PER_RELEASE:
+                    # One of these follows the first compilation; the rest keep gaps from adding up.
+                    device.submit(release_freed_memory)
                 pair = host.submit(copy.pair, moment.first, moment.last, layout)
             pending.append((moment, device.submit(_frame_at, pair, moment.t) if moment.t else None))
             while pending and (len(pending) > _RENDERED_AHEAD * len(models) or not pending[0][1]):

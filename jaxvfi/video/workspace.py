@@ -9,7 +9,7 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from jaxvfi.errors import UserError
-from jaxvfi.files import write_atomically
+from jaxvfi.files import write_json
 from jaxvfi.reporting import Reporter
 
 FORMAT_VERSION = 1
@@ -57,7 +57,7 @@ def workspace(
                     reporter.say(f"Starting again, as the interrupted job differs ({changes}).")
                 _empty(folder)
             try:
-                write_atomically(folder / _MANIFEST, json.dumps(job, indent=1).encode())
+                write_json(folder / _MANIFEST, job)
                 yield folder
                 keep = False
             finally:

@@ -261,9 +261,11 @@ def test_impossible_wishes_are_refused_at_once(moving, tmp_path, capsys, name, o
     assert not list(tmp_path.iterdir())
 
 
-def test_read_rgb_can_skip_and_shrink(moving):
-    frames = list(read_rgb(moving, wanted=lambda index: index % 5 == 0, max_side=80))
-    assert [(time * 24, rgb.shape) for time, rgb in frames] == [(index, (16, 80, 3)) for index in (0, 5, 10)]
+def test_read_rgb_can_skip(moving):
+    frames = list(read_rgb(moving, wanted=lambda index: index % 5 == 0))
+    assert [(time * 24, rgb.shape) for time, rgb in frames] == [
+        (index, (HEIGHT, WIDTH, 3)) for index in (0, 5, 10)
+    ]
     assert count_frames(moving) == 12
 
 

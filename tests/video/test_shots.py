@@ -6,7 +6,7 @@ import sys
 import numpy as np
 import pytest
 
-from jaxvfi.video.cuts import find_cuts, thumbnail
+from jaxvfi.video.cuts import mark_cuts, thumbnail
 from jaxvfi.video.reader import read_rgb
 from tests.pictures import panning
 from tests.video.tools import (
@@ -64,10 +64,14 @@ SEQUENCES = {
 }
 
 
+def find_cuts(frames):
+    return [index for index, (_, cut) in enumerate(mark_cuts(frames, thumbnail)) if cut]
+
+
 @pytest.mark.parametrize("name", SEQUENCES)
 def test_only_cuts_are_found(name):
     frames, cuts = SEQUENCES[name]
-    assert find_cuts(map(thumbnail, frames)) == cuts
+    assert find_cuts(frames) == cuts
 
 
 def test_finding_cuts_needs_no_pyav():
@@ -78,7 +82,7 @@ def test_finding_cuts_needs_no_pyav():
 @pytest.mark.slow
 def test_cuts_in_real_footage(shared_data):
     def cuts(path):
-        return find_cuts(thumbnail(rgb) for _, rgb in read_rgb(path, max_side=384))
+        return find_cuts(rgb for _, rgb in read_rgb(path))
 
     assert [cuts(path) for path in sorted((shared_data / "clips/val").iterdir())] == [[]] * 5
     assert cuts(next((shared_data / "clips/train/open").glob("*tears-of-steel*")))[:5] == [
