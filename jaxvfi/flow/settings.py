@@ -13,6 +13,8 @@ class FlowSettings:
     """Frames are halved until they have at most this many pixels; 0 sets no limit."""
     min_shrink: Literal[1, 2, 4] = 1
     """Frames are shrunk by at least this factor."""
+    small_pixels: int = 0
+    """Frames of more pixels than this are shrunk by at least twice `min_shrink`; 0 sets no limit."""
     dis_patch_stride: int = 4
     dis_descent_steps: int = 16
     dis_refinement_steps: int = 5
@@ -27,7 +29,7 @@ class FlowSettings:
 
     def shrink_factor(self, height: int, width: int) -> int:
         """How many times smaller than the frame the pictures are on which flow is estimated."""
-        factor: int = self.min_shrink
+        factor = self.min_shrink * (2 if 0 < self.small_pixels < height * width else 1)
         while 0 < self.max_pixels < (height // factor) * (width // factor):
             factor *= 2
         return factor

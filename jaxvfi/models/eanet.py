@@ -11,7 +11,7 @@ from jaxvfi.models.contract import Frames, HostFlow, Model, Prediction, Times
 from jaxvfi.models.unet import UNet
 from jaxvfi.ops.canny import canny
 from jaxvfi.ops.motion import flow_to_frames
-from jaxvfi.ops.warp import warp, warp_and_blend
+from jaxvfi.ops.warp import warp_and_blend, warp_pair
 
 Edges = Float[Array, "b h w 1"]
 
@@ -70,7 +70,7 @@ class EANet(Model):
         pair_flow = encoded.pair_flow
         # Equations 5 and 6 give two estimates of each flow. The one from the nearer frame counts for more.
         flow = linear_flow = flow_to_frames((1 - t) * pair_flow[..., :2] - t * pair_flow[..., 2:], t)
-        warped0, warped1 = warp(frame0, flow[..., :2]), warp(frame1, flow[..., 2:])
+        warped0, warped1 = warp_pair(frame0, frame1, flow)
         mask = jnp.full_like(encoded.edges0, 0.5)
         if self.refinement or self.attention:
             inputs = [_pair(frame0, frame1), _pair(warped0, warped1), pair_flow, flow]

@@ -11,7 +11,7 @@ from jaxvfi.models.contract import Frames, Model, Prediction
 from jaxvfi.models.rife_layers import Features, PReLU, SqueezeExcite, UpConv, conv
 from jaxvfi.ops.channels import hold, join
 from jaxvfi.ops.resize import enlarge, shrink
-from jaxvfi.ops.warp import Kernel, sample_positions, warp
+from jaxvfi.ops.warp import Kernel, outside, warp
 
 HalfFlow = Float[Array, "b h/2 w/2 2"]
 """From the middle frame to frame 0, in half-resolution pixels. Its negation points to frame 1."""
@@ -110,18 +110,10 @@ class FusionModel(Model):
         )
         residual_logits, mask_logit = map(hold, jnp.split(hold(logits), [3], axis=-1))
         residual = 2 * nn.sigmoid(_RESIDUAL_GAIN * residual_logits) - 1
-        mask = hold(nn.sigmoid(mask_logit + _OUTSIDE_LOGIT * (_outside(-flow) - _outside(flow))))
+        mask = hold(nn.sigmoid(mask_logit + _OUTSIDE_LOGIT * (outside(-flow) - outside(flow))))
         return Prediction(
             frame=warped1 + mask * (warped0 - warped1) + residual,
             flow=jnp.concatenate([flow, -flow], axis=-1),
             mask=mask,
             extras={"warped_0": warped0, "warped_1": warped1, "residual": residual + 0.5},
         )
-
-
-def _outside(flow: Float[Array, "b h w 2"]) -> Float[Array, "b h w 1"]:
-    """From 0 to 1 as `flow` points up to a pixel beyond the frame, where a warp only repeats the border."""
-    _, height, width, _ = flow.shape
-    x, y = sample_positions(flow)
-    beyond = jnp.maximum(jnp.maximum(-x, x - (width - 1)), jnp.maximum(-y, y - (height - 1)))
-    return jnp.clip(beyond, 0, 1)[..., None]

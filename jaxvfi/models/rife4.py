@@ -13,7 +13,7 @@ from jaxvfi.models.rife_layers import Features, PReLU, UpConv, conv
 from jaxvfi.models.winograd import same_size_convolution
 from jaxvfi.ops.channels import hold, join
 from jaxvfi.ops.resize import enlarge, pixel_shuffle, resize_to, shrink
-from jaxvfi.ops.warp import warp
+from jaxvfi.ops.warp import warp_pair
 
 TRUNK_DEPTH = 8
 _LEAK = 0.2
@@ -113,7 +113,7 @@ class Rife4(Model):
             scale = self.size_multiple >> (index + 2)
             if flows:
                 sparse_flow, step = _at_cell_centres(flows[-1], scale)
-                images = [shrink(x, step) for pair in pairs for x in _warp_pair(pair, sparse_flow)]
+                images = [shrink(x, step) for pair in pairs for x in warp_pair(pair[0], pair[1], sparse_flow)]
                 state = [_sum_at(carried, height // scale), shrink(flows[-1], scale) / scale]
             else:
                 images, state = [shrink(x, scale) for pair in pairs for x in pair], []
@@ -126,7 +126,7 @@ class Rife4(Model):
                 carried.append(logit)
             else:
                 carried = [logit if width == design.widths[-1] else join(logit, features)]
-        warped0, warped1 = _warp_pair((frame0, frame1), flows[-1])
+        warped0, warped1 = warp_pair(frame0, frame1, flows[-1])
         mask = hold(nn.sigmoid(_sum_at(carried, height)))
         return Prediction(
             frame=warped1 + mask * (warped0 - warped1),
@@ -154,8 +154,3 @@ def _sum_at(maps: list[Features], height: int) -> Features:
     """The authors enlarge each map to full size and shrink the sum, which gives exactly this."""
     first, *rest = (resize_to(x, height) for x in maps)
     return sum(rest, first)
-
-
-def _warp_pair(pair: tuple[Features, Features], flow: Float[Array, "b h w 4"]) -> tuple[Features, Features]:
-    to_first, to_last = jnp.split(flow, 2, axis=-1)
-    return warp(pair[0], to_first), warp(pair[1], to_last)

@@ -13,6 +13,7 @@ from jaxvfi.errors import UserError
 from jaxvfi.flow.settings import FlowSettings
 from jaxvfi.models.contract import Frames, HostFlow, Model, Prediction, Times
 from jaxvfi.models.swift_cues import PairCues, pair_cues
+from jaxvfi.models.swift_polish import Polish
 from jaxvfi.models.swift_render import render
 from jaxvfi.models.swift_stages import CoarseStage, FineStage
 from jaxvfi.ops.resize import average_pool
@@ -29,6 +30,8 @@ class Swift(Model):
     """How far away, in flow vectors, candidate motions are borrowed from."""
     fine_width: int = 32
     fine_depth: int = 2
+    polish_depth: int = 0
+    """Layers of a last stage for small frames, whose flow is at half resolution. 0 leaves it out."""
 
     def __post_init__(self) -> None:
         if not 0 < len(self.coarse_widths) == len(self.coarse_depths):
@@ -53,10 +56,13 @@ class Swift(Model):
     ) -> Prediction:
         coarse = CoarseStage(self.coarse_widths, self.coarse_depths, self.reaches, self.dtype, name="coarse")
         fine = FineStage(self.fine_width, self.fine_depth, self.dtype, name="fine")
+        polish = Polish(self.fine_width, self.polish_depth, self.dtype, name="polish")
 
         def predict(pair: PairCues) -> Prediction:
             enlarged = frame0.shape[1] > pair.fine[0].shape[1]
-            return render(frame0, frame1, fine(pair, coarse(pair, t), t, enlarged), t)
+            recipe = fine(pair, coarse(pair, t), t, enlarged)
+            polishes = self.polish_depth and not enlarged
+            return render(frame0, frame1, recipe, t, pair, polish if polishes else None)
 
         prediction = predict(encoded)
         prediction = replace(prediction, stage_flows=(prediction.flow,))

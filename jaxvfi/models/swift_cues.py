@@ -11,9 +11,10 @@ from jaxtyping import Array, Float
 
 from jaxvfi.models.contract import Frames, Times
 from jaxvfi.ops.channels import channel_sum, hold, join
+from jaxvfi.ops.chroma import blockiness
 from jaxvfi.ops.resize import average_pool
 from jaxvfi.ops.stencils import cross, smooth
-from jaxvfi.ops.warp import sample_positions, warp
+from jaxvfi.ops.warp import outside, warp, warp_by
 
 Plane = Float[Array, "b h w 1"]
 Velocity = list[Plane]
@@ -29,6 +30,12 @@ class PairCues:
     """The frames at the resolution of the host flow."""
     tracks: tuple[Float[Array, "b h w 4"], Float[Array, "b h w 4"]]
     """At each coarse pixel: its velocity, then how badly that matches in colour and in the other flow."""
+    blockiness: Float[Array, "b 1 1 1"]
+    """Of the frames' colour."""
+    changes: tuple[Plane, Plane, Plane]
+    """How far apart the frames are: at full size, and at the fine and the coarse resolution."""
+    overlay: Plane
+    """The mean of the fine frames, in grey."""
 
     @property
     def flow(self) -> Float[Array, "b h w 4"]:
@@ -50,11 +57,19 @@ def pair_cues(frame0: Frames, frame1: Frames, flow: Float[Array, "b h_flow w_flo
         join(forward, *doubts(coarse0, forward, coarse1, backward)),
         join(-backward, *doubts(coarse1, backward, coarse0, forward)),
     )
-    return PairCues((fine0, fine1), (coarse0, coarse1), tracks)
+    changes = distance(frame0, frame1), distance(fine0, fine1), distance(coarse0, coarse1)
+    overlay = grey(fine0 + fine1) / 2
+    return PairCues((fine0, fine1), (coarse0, coarse1), tracks, blockiness(frame0, frame1), changes, overlay)
 
 
 def distance(first: Float[Array, "b h w c"], last: Float[Array, "b h w c"]) -> Plane:
     return hold(channel_sum(jnp.abs(first - last)) / first.shape[-1])
+
+
+def phases(plane: Plane) -> list[Plane]:
+    """The four pixels of each 2x2 cell."""
+    plane = hold(plane)
+    return [plane[:, row::2, column::2] for row in (0, 1) for column in (0, 1)]
 
 
 def grey(frame: Frames) -> Plane:
@@ -76,8 +91,8 @@ def squash(value: Array) -> Array:
 
 def meet(pictures: tuple[Array, Array], velocity: Velocity, t: Times) -> tuple[Array, Array]:
     """Both pictures moved to time t. They are evidence, so no gradient flows back to the velocity."""
-    vectors = lax.stop_gradient(jnp.concatenate(velocity, axis=-1))
-    return warp(pictures[0], -t * vectors), warp(pictures[1], (1 - t) * vectors)
+    x, y = lax.stop_gradient(velocity)
+    return warp_by(pictures[0], -t * x, -t * y), warp_by(pictures[1], (1 - t) * x, (1 - t) * y)
 
 
 def visibility(pair: PairCues, velocity: Velocity, t: Times) -> list[Array]:
@@ -86,7 +101,7 @@ def visibility(pair: PairCues, velocity: Velocity, t: Times) -> list[Array]:
     cues = []
     for track, share in zip(meet(pair.tracks, velocity, t), (-t, 1 - t), strict=True):
         own_velocity, doubts = jnp.split(track, 2, axis=-1)
-        cues += [doubts, motion_scale(distance(own_velocity, vectors)), _outside(share * vectors)]
+        cues += [doubts, motion_scale(distance(own_velocity, vectors)), outside(share * vectors)]
     return cues
 
 
@@ -104,10 +119,3 @@ def lucas_kanade(first: Plane, last: Plane, t: Times, pool: int) -> tuple[Veloci
     solutions = (yy * xe - xy * ye, xx * ye - xy * xe)
     step = [hold(jnp.clip(solution / (xx * yy - xy * xy), -2, 2)) for solution in solutions]
     return step, [0.5 * jnp.log(energy) + 3.5 for energy in (xx, yy)]
-
-
-def _outside(flow: Float[Array, "b h w 2"]) -> Plane:
-    x, y = sample_positions(flow)
-    _, height, width = x.shape
-    beyond = jnp.maximum(jnp.maximum(-x, x - (width - 1)), jnp.maximum(-y, y - (height - 1)))
-    return jnp.clip(beyond, 0, 1)[..., None]

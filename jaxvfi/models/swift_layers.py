@@ -6,6 +6,7 @@ import jax.numpy as jnp
 from flax import linen as nn
 from jaxtyping import Array, Float
 
+from jaxvfi.models.winograd import same_size_convolution
 from jaxvfi.ops.channels import hold
 
 Features = Float[Array, "b h w c"]
@@ -40,7 +41,10 @@ class Hourglass(nn.Module):
         width = self.widths[0]
 
         def refine(x: Features, name: str) -> Features:
-            return x + _activate(nn.Conv(width, (3, 3), dtype=self.dtype, name=name)(x))
+            conv = nn.Conv(
+                width, (3, 3), dtype=self.dtype, conv_general_dilated=same_size_convolution, name=name
+            )
+            return x + _activate(conv(x))
 
         x = _activate(_cell_layer(width, self.stride, dtype=self.dtype, name="stem")(x))
         for index in range(self.depths[0]):

@@ -5,14 +5,18 @@ from flax import struct
 from jax import lax
 
 from jaxvfi.models.contract import Frames, Prediction, Times
-from jaxvfi.models.swift_cues import Plane, distance, grey
+from jaxvfi.models.swift_cues import PairCues, Plane, grey
+from jaxvfi.models.swift_layers import Features
+from jaxvfi.models.swift_polish import Polish
 from jaxvfi.ops.channels import hold
+from jaxvfi.ops.chroma import share_colour
 from jaxvfi.ops.resize import average_pool, enlarge
 from jaxvfi.ops.stencils import neighbours, smooth
-from jaxvfi.ops.warp import warp_and_blend
+from jaxvfi.ops.warp import warp_pair
 
 # The square of half an 8-bit level: differences below it do not tell still from moving.
 _QUANTUM = 4e-6
+_USUAL_SHARPNESS = 0.6
 
 
 @struct.dataclass
@@ -25,26 +29,34 @@ class Recipe:
     tolerance: Plane
     """A pixel stays still where the inputs' squared difference is well below this."""
     sharpness: Plane
-    """How much of the blur of bilinear sampling to undo."""
+    """How much of the blur of bilinear sampling to undo, beyond the usual share."""
     softness: list[Plane]
     """How much of the finest two bands of detail to remove, where the motion is in doubt."""
+    features: Features
 
 
-def render(frame0: Frames, frame1: Frames, recipe: Recipe, t: Times) -> Prediction:
+def render(
+    frame0: Frames, frame1: Frames, recipe: Recipe, t: Times, pair: PairCues, polish: Polish | None
+) -> Prediction:
     factor = frame0.shape[1] // recipe.mask.shape[1]
     parts = [enlarge(factor * part, factor) for part in recipe.flow]
     flow, mask = jnp.concatenate(parts, axis=-1), hold(enlarge(recipe.mask, factor))
-    blend = hold(warp_and_blend(frame0, frame1, flow, mask))
+    warped0, warped1 = warp_pair(frame0, frame1, flow, "cubic" if polish else "linear")
+    blend = hold(warped1 + mask * (warped0 - warped1))
 
     brightness = grey(blend)
-    sharpening = enlarge(recipe.sharpness, factor) * _sampling_loss(brightness, parts, mask)
+    sharpness = recipe.sharpness + (0 if polish else _USUAL_SHARPNESS)
+    sharpening = enlarge(sharpness, factor) * _sampling_loss(brightness, parts, mask)
     softening = enlarge(_softening(average_pool(brightness, factor), recipe.softness), factor)
     moving = blend + hold(sharpening + softening)
+    if polish:
+        moving = polish(moving, warped0 - warped1, recipe.features, t)
+    moving = share_colour(moving, pair.blockiness)
 
     tolerance = enlarge(recipe.tolerance, factor)
-    still = hold(tolerance / (tolerance + jnp.square(distance(frame0, frame1)) + _QUANTUM))
+    still = hold(tolerance / (tolerance + jnp.square(pair.changes[0]) + _QUANTUM))
     frame = hold(moving + still * (frame0 + t * (frame1 - frame0) - moving))
-    extras = {"still": still, "sharpness": recipe.sharpness, "softness": recipe.softness[0]}
+    extras = {"still": still, "sharpness": sharpness, "softness": recipe.softness[0]}
     return Prediction(frame, flow, mask, extras=extras)
 
 

@@ -1,4 +1,4 @@
-"""swift's two learned stages: choose a motion among candidates, then refine it at twice the resolution."""
+"""swift's two main stages: choose a motion among candidates, then refine it at twice the resolution."""
 
 from typing import Any
 
@@ -46,8 +46,8 @@ class CoarseStage(nn.Module):
         candidates = self._candidates(pair, t)
         first, size = candidates[0], pair.coarse[0].shape[1:3]
         # Standing still is the last candidate, and needs no warp.
-        moved = [*(cues.meet(pair.coarse, velocity, t) for velocity in candidates[:-1]), pair.coarse]
-        costs = [cues.distance(*frames) for frames in moved]
+        moved = [cues.meet(pair.coarse, velocity, t) for velocity in candidates[:-1]]
+        costs = [*(cues.distance(*frames) for frames in moved), pair.changes[2]]
         first_cost, (moved0, moved1) = cues.colour_scale(costs[0]), moved[0]
         step, contrast = cues.lucas_kanade(cues.grey(moved0), cues.grey(moved1), t, pool=1)
         evidence = join(
@@ -111,19 +111,14 @@ class FineStage(nn.Module):
         details = (
             cues.squash(40 * (grey0 - grey1)),
             cues.colour_scale(cues.distance(*moved)),
-            cues.colour_scale(cues.distance(*pair.fine)),
+            cues.colour_scale(pair.changes[1]),
             cues.squash(40 * (mean - smooth(mean))),
-            cues.squash(30 * (cues.grey(pair.fine[0] + pair.fine[1]) / 2 - mean)),
+            cues.squash(30 * (pair.overlay - mean)),
         )
         x, y = lax.stop_gradient(choice.velocity)
         slopes = (neighbours(part, axis) for part in (x, y) for axis in (1, 2))
         evidence = join(
-            *(
-                plane[:, row::2, column::2]
-                for plane in map(hold, details)
-                for row in (0, 1)
-                for column in (0, 1)
-            ),
+            *(phase for plane in details for phase in cues.phases(plane)),
             *(2 * part for part in step),
             *contrast,
             *(cues.squash(4 * (before - after)) for before, after in slopes),
@@ -146,6 +141,7 @@ class FineStage(nn.Module):
             flow=[-t * (vx + dx0), -t * (vy + dy0), (1 - t) * (vx + dx1), (1 - t) * (vy + dy1)],
             mask=nn.sigmoid(enlarge(choice.preference, 2) + 2 * preference + nearness),
             tolerance=jnp.exp(jnp.minimum(4 * stillness, 16) - 13),
-            sharpness=sharpness + 0.6,
+            sharpness=sharpness,
             softness=[4 * t * (1 - t) * band for band in softness],
+            features=features,
         )

@@ -32,8 +32,8 @@ _OUTPUT = np.array(
     [[1, 1, 1, 1, 1, 0], [0, 1, -1, 2, -2, 0], [0, 1, 1, 4, 4, 0], [0, 1, -1, 8, -8, 1]], np.float32
 )
 
-_MIN_CHANNELS = 48
-_MIN_MULTIPLICATIONS = 2e8
+_MIN_CHANNELS = 32
+_MIN_MULTIPLICATIONS = 1e8
 
 
 def same_size_convolution(x: Array, kernel: Array, *arguments: Any, **keywords: Any) -> Array:
@@ -48,26 +48,32 @@ def same_size_convolution(x: Array, kernel: Array, *arguments: Any, **keywords: 
 def winograd(x: Float[Array, "b h w c"], kernel: Float[Array, "3 3 c o"]) -> Float[Array, "b h w o"]:
     batch, height, width, channels = x.shape
     bands = -(-height // 4)
-    padded = jnp.pad(hold(x), ((0, 0), (1, 4 * bands + 3 - height), (0, 0), (0, 0)))
-    padded = hold(padded).reshape(batch, bands + 1, 4, width, channels)
+    padded = jnp.pad(hold(x), ((0, 0), (1, 4 * bands + 3 - height), (0, 1), (0, 0)))
+    padded = hold(padded).reshape(batch, bands + 1, 4, width + 1, channels)
     rows = [padded[:, row // 4 : row // 4 + bands, row % 4] for row in range(6)]
     products = (
-        lax.conv_general_dilated(
-            _combine(of_rows, rows),
-            _combine(of_taps, list(kernel))[None],
-            window_strides=(1, 1),
-            padding=((0, 0), (1, 1)),
-            dimension_numbers=("NHWC", "HWIO", "NHWC"),
-            # An exported program may run on an accelerator, whose rounding the transforms would magnify.
-            precision=lax.Precision.HIGHEST,
-        )
+        _along_rows(_combine(of_rows, rows), _combine(of_taps, list(kernel)))
         for of_rows, of_taps in zip(_INPUT, _KERNEL, strict=True)
     )
     first, *rest = (
-        weights[:, None, None] * hold(product)[:, :, None]
+        weights[:, None, None] * product[:, :, None, :width]
         for weights, product in zip(_OUTPUT.T, products, strict=True)
     )
     return sum(rest, first).reshape(batch, 4 * bands, width, -1)[:, :height]
+
+
+def _along_rows(x: Float[Array, "b h w c"], kernel: Float[Array, "3 c o"]) -> Float[Array, "b h w o"]:
+    """Each row must end in a zero. They are joined, because JAX 0.10 shares only long rows among cores."""
+    product = lax.conv_general_dilated(
+        hold(x).reshape(len(x), 1, -1, x.shape[-1]),
+        kernel[None],
+        window_strides=(1, 1),
+        padding="SAME",
+        dimension_numbers=("NHWC", "HWIO", "NHWC"),
+        # An exported program may run on an accelerator, whose rounding the transforms would magnify.
+        precision=lax.Precision.HIGHEST,
+    )
+    return hold(product).reshape(*x.shape[:-1], -1)
 
 
 def _combine(weights: np.ndarray, arrays: Sequence[Array]) -> Array:

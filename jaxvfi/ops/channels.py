@@ -1,10 +1,13 @@
 """Splitting, joining and summing a few channels, in forms that XLA compiles well for a CPU."""
 
+from itertools import accumulate
+
 import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, Float
 
-_FEW = 8
+FEW = 8
+"""Up to this many channels, a CPU does best with each one written out."""
 
 
 def hold(array: Array) -> Array:
@@ -16,7 +19,23 @@ def hold(array: Array) -> Array:
 
 
 def join(*parts: Float[Array, "*shape _"]) -> Float[Array, "*shape c"]:
-    return hold(jnp.concatenate([hold(part) for part in parts], axis=-1))
+    """Concatenate channels. Narrow parts are padded and added, which a CPU does several times faster."""
+    widths = [part.shape[-1] for part in parts]
+    if max(widths) > FEW:
+        return hold(jnp.concatenate([hold(part) for part in parts], axis=-1))
+    if len(parts) > FEW:
+        return add_padded([join(*parts[start : start + FEW]) for start in range(0, len(parts), FEW)])
+    return add_padded([hold(part) for part in parts])
+
+
+def add_padded(parts: list[Array]) -> Array:
+    """A concatenation of channels that fuses with the arithmetic behind its parts."""
+    ends = list(accumulate(part.shape[-1] for part in parts))
+    first, *rest = (
+        jnp.pad(part, [(0, 0)] * (part.ndim - 1) + [(end - part.shape[-1], ends[-1] - end)])
+        for part, end in zip(parts, ends, strict=True)
+    )
+    return hold(sum(rest, first))
 
 
 def planes(image: Float[Array, "*shape c"]) -> list[Float[Array, "*shape 1"]]:
@@ -26,7 +45,7 @@ def planes(image: Float[Array, "*shape c"]) -> list[Float[Array, "*shape 1"]]:
 
 def channel_sum(image: Float[Array, "*shape c"]) -> Float[Array, "*shape 1"]:
     """A few channels are added one by one: on a CPU, reducing a short last axis is several times slower."""
-    if image.shape[-1] > _FEW:
+    if image.shape[-1] > FEW:
         return image.sum(axis=-1, keepdims=True)
     first, *rest = jnp.split(image, image.shape[-1], axis=-1)
     return sum(rest, first)

@@ -7,6 +7,7 @@ from jax.scipy.ndimage import map_coordinates
 from numpy.testing import assert_allclose
 from scipy import ndimage
 
+from jaxvfi.ops.channels import join
 from jaxvfi.ops.motion import flow_at
 from jaxvfi.ops.resize import average_pool, enlarge, pixel_shuffle, shrink
 from jaxvfi.ops.stencils import shift, smooth
@@ -35,7 +36,7 @@ def reference_warp(image, flow):
     return jax.vmap(jax.vmap(plane, (2, None), 2))(image, flow)
 
 
-@pytest.mark.parametrize("shape", [(2, 9, 13, 3), (1, 1, 6, 12)])
+@pytest.mark.parametrize("shape", [(2, 9, 13, 3), (1, 1, 6, 12), (1, 4, 1, 1)])
 def test_warp_and_its_gradients_match_map_coordinates(shape):
     inputs = random(*shape), random(*shape[:3], 2, seed=1, scale=4)
     for ours, theirs in zip(
@@ -105,3 +106,11 @@ def test_flow_at_follows_a_zoom():
     start = positions / (1 + t * (zoom - 1))
     expected = np.concatenate([start - positions, start * zoom - positions], axis=-1)
     assert_allclose(jax.jit(flow_at)(pair, t)[:, 3:-3, 3:-3], expected[:, 3:-3, 3:-3], atol=2e-3)
+
+
+@pytest.mark.parametrize("widths", [[2], [3, 1, 4], [1] * 17 + [8], [1] * 70, [2, 9]])
+def test_join_is_a_concatenation_with_its_gradients(widths):
+    parts = [random(2, 3, 4, width, seed=seed) for seed, width in enumerate(widths)]
+    expected = with_gradients(lambda *parts: jnp.concatenate(parts, axis=-1), *parts)
+    for ours, theirs in zip(with_gradients(join, *parts), expected, strict=True):
+        np.testing.assert_array_equal(ours, theirs)

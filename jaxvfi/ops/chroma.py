@@ -1,0 +1,47 @@
+"""Colour at half resolution, as 4:2:0 video has it.
+
+Decoders commonly repeat each colour sample over a cell of 2x2 pixels. A warp moves those cells off their
+grid, which leaves steps of colour inside the new frame's cells that no frame of the source has.
+"""
+
+import jax.numpy as jnp
+from jax import lax
+from jaxtyping import Array, Float
+
+from jaxvfi.ops.channels import hold
+from jaxvfi.ops.resize import average_pool
+
+Frames = Float[Array, "b h w 3"]
+
+_SAMPLED_ROWS = 64
+
+
+def blockiness(frame0: Frames, frame1: Frames) -> Float[Array, "b 1 1 1"]:
+    """1 if colour changes only between cells, and 0 if it changes as much inside them, along either axis."""
+    batch, height, width, _ = frame0.shape
+    if min(height, width) < 4:
+        return jnp.zeros((batch, 1, 1, 1))
+    step = 2 * max(2, height // (2 * _SAMPLED_ROWS))
+    rows = [
+        jnp.concatenate([frame[:, row : height - 2 + row : step] for frame in (frame0, frame1)], axis=1)
+        for row in range(3)
+    ]
+    columns = [rows[0][:, :, column : width - 2 + column : 2] for column in range(3)]
+
+    def change(first: Array, last: Array) -> Array:
+        red, green, blue = jnp.unstack(first - last, axis=-1)
+        return hold(jnp.square(red - green) + jnp.square(blue - green)).mean(axis=(1, 2)) + 1e-12
+
+    down, across = (change(*lines[:2]) / change(*lines[1:]) for lines in (rows, columns))
+    # Rounding to 8 bits keeps the ratio well above 0 in frames of little colour.
+    return lax.stop_gradient(jnp.clip(3 * (0.85 - jnp.maximum(down, across)), 0, 1)).reshape(-1, 1, 1, 1)
+
+
+def share_colour(frame: Frames, amount: Float[Array, "b 1 1 1"]) -> Frames:
+    """At an `amount` of 1, each cell has one colour, and each pixel keeps its brightness."""
+    frame = hold(frame)
+    red, green, blue = jnp.split(frame, 3, axis=-1)
+    # Between the weights of BT.601 and BT.709, since RGB does not tell which were used.
+    tint = hold(frame - hold(0.25 * red + 0.65 * green + 0.1 * blue))
+    shared = hold(average_pool(tint, 2)).repeat(2, axis=1).repeat(2, axis=2)
+    return frame + amount * (shared - tint)
