@@ -89,6 +89,7 @@ def seven(settings: Settings) -> Iterator[Case]:
 def rife_step(settings: Settings) -> Iterator[Case]:
     size, crop = settings.batch_size, settings.crop
     fields = {"model.version": "4.0", "loss.census": 0.0, "batch_size": size, "data.crop": crop}
+    fields |= dict.fromkeys(("flip", "turn", "reverse"), False)  # The peer does not augment.
     ours, peer = work("calls.train_step", "rife4", fields), work("torch_calls.train_step", size, crop)
     yield Case(f"A train step, {size} crops of {crop}", {"RIFE 4.0": ours, _PYTORCH: peer}, "1.5x")
 

@@ -32,7 +32,7 @@ class Interpolator:
         """
         pair = self.pair(frame0, frame1)
         times = np.asarray(t, float)
-        frames = np.stack(pair.at_each(times.ravel().tolist()))
+        frames = np.stack([pair.at(float(time)) for time in times.flat])
         return frames.reshape(times.shape + frames.shape[1:])
 
     def pair(self, frame0: Frame, frame1: Frame, layout: FrameFormat | None = None) -> Pair:

@@ -1,7 +1,5 @@
 """Two neighbouring frames, and everything about them that the frames between them share."""
 
-from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
 from typing import Any
 
@@ -49,14 +47,6 @@ class Pair:
         if self._still or t in (0, 1):
             return self._frames[int(t == 1)]
         return self._bisect(t) if self._model.midpoint_only else self._synthesize(t)
-
-    def at_each(self, times: Sequence[float]) -> list[Frame]:
-        """Two at a time, so that one frame's copying and single-core steps overlap the other's work."""
-        if len(times) < 3 or self._model.midpoint_only:
-            return [self.at(t) for t in times]
-        first = self.at(times[0])
-        with ThreadPoolExecutor(2) as threads:
-            return [first, *threads.map(self.at, times[1:])]
 
     def _host_flow(self) -> np.ndarray | None:
         if not self._model.host_flow:

@@ -8,7 +8,7 @@ from jaxtyping import Array, Float
 
 from jaxvfi.errors import UserError
 from jaxvfi.models.contract import Frames, Model, Prediction
-from jaxvfi.models.rife_layers import Features, PReLU, SqueezeExcite, UpConv, conv
+from jaxvfi.models.layers import Conv, Features, PReLU, SqueezeExcite, UpConv
 from jaxvfi.ops.channels import hold, join
 from jaxvfi.ops.resize import enlarge, shrink
 from jaxvfi.ops.warp import Kernel, outside, warp
@@ -33,11 +33,11 @@ class DownBlock(nn.Module):
 
     @nn.compact
     def __call__(self, x: Features) -> Features:
-        body = PReLU(name="activation1")(conv(self.features, 2, dtype=self.dtype, name="conv1")(x))
+        body = PReLU(name="activation1")(Conv(self.features, 2, dtype=self.dtype, name="conv1")(x))
         body = SqueezeExcite(self.dtype, name="gate")(
-            conv(self.features, dtype=self.dtype, name="conv2")(body)
+            Conv(self.features, dtype=self.dtype, name="conv2")(body)
         )
-        shortcut = conv(self.features, 2, use_bias=False, dtype=self.dtype, name="shortcut")(x)
+        shortcut = Conv(self.features, 2, use_bias=False, dtype=self.dtype, name="shortcut")(x)
         return PReLU(name="activation2")(body + shortcut)
 
 
@@ -74,7 +74,7 @@ class FusionNet(nn.Module):
             x = PReLU(name=f"up{level}_activation")(x)
             if level:
                 x = join(x, skips[level - 1])
-        return conv(4, kernel_init=nn.initializers.zeros, dtype=self.dtype, name="head")(x).astype(
+        return Conv(4, kernel_init=nn.initializers.zeros, dtype=self.dtype, name="head")(x).astype(
             jnp.float32
         )
 

@@ -10,7 +10,7 @@ from jaxtyping import Array, Float
 from jaxvfi.errors import UserError
 from jaxvfi.models.contract import Frames, Prediction, Times
 from jaxvfi.models.fusion import FusionModel, HalfFlow
-from jaxvfi.models.rife_layers import Features, PReLU, SqueezeExcite, conv
+from jaxvfi.models.layers import Conv, Features, PReLU, SqueezeExcite
 from jaxvfi.ops.channels import join
 from jaxvfi.ops.resize import enlarge, pixel_shuffle, shrink
 from jaxvfi.ops.warp import warp
@@ -25,7 +25,7 @@ class NormedConv(nn.Module):
 
     @nn.compact
     def __call__(self, x: Features, train: bool) -> Features:
-        x = conv(self.features, self.stride, use_bias=False, dtype=self.dtype, name="conv")(x)
+        x = Conv(self.features, self.stride, use_bias=False, dtype=self.dtype, name="conv")(x)
         return nn.BatchNorm(not train, momentum=0.9, epsilon=1e-5, dtype=self.dtype, name="norm")(x)
 
 
@@ -53,7 +53,7 @@ class IFBlock(nn.Module):
         x = PReLU(name="activation")(x)
         for index in range(self.depth):
             x = ResidualBlock(self.dtype, name=f"residual{index}")(x, train)
-        x = conv(8, kernel_init=nn.initializers.zeros, dtype=self.dtype, name="head")(x)
+        x = Conv(8, kernel_init=nn.initializers.zeros, dtype=self.dtype, name="head")(x)
         return enlarge(pixel_shuffle(x.astype(jnp.float32)), self.scale)
 
 

@@ -1,7 +1,6 @@
 """Practical-RIFE 4.x (Huang): blocks at rising resolutions correct a flow and a mask, for any t."""
 
 from dataclasses import dataclass
-from functools import partial
 from typing import Any, ClassVar, Literal
 
 import jax.numpy as jnp
@@ -9,19 +8,14 @@ from flax import linen as nn
 from jaxtyping import Array, Float
 
 from jaxvfi.models.contract import Frames, HostFlow, Model, Prediction, Times
-from jaxvfi.models.rife_layers import Features, PReLU, UpConv, conv
-from jaxvfi.models.winograd import same_size_convolution
-from jaxvfi.ops.channels import hold, join
+from jaxvfi.models.layers import Conv, Features, PReLU, UpConv
+from jaxvfi.ops.channels import hold, join, spread
 from jaxvfi.ops.resize import enlarge, pixel_shuffle, resize_to, shrink
 from jaxvfi.ops.warp import warp_pair
 
 TRUNK_DEPTH = 8
 _LEAK = 0.2
-_trunk_conv = partial(
-    conv,
-    kernel_init=nn.initializers.variance_scaling(1 / 3, "fan_in", "uniform"),
-    conv_general_dilated=same_size_convolution,
-)
+_TRUNK_INIT = nn.initializers.variance_scaling(1 / 3, "fan_in", "uniform")
 
 
 @dataclass(frozen=True)
@@ -50,7 +44,7 @@ class Encoder(nn.Module):
     @nn.compact
     def __call__(self, x: Frames) -> Float[Array, "b h w 4"]:
         for index, stride in enumerate((2, 1, 1)):
-            x = nn.leaky_relu(conv(16, stride, dtype=self.dtype, name=f"conv{index}")(x), _LEAK)
+            x = nn.leaky_relu(Conv(16, stride, dtype=self.dtype, name=f"conv{index}")(x), _LEAK)
         return UpConv(4, dtype=self.dtype, name="head")(x).astype(jnp.float32)
 
 
@@ -69,12 +63,13 @@ class Block(nn.Module):
             return nn.leaky_relu(x, _LEAK) if residual else PReLU(name=f"{layer}_activation")(x)
 
         for name, features in ("stem0", self.width // 2), ("stem1", self.width):
-            x = activate(conv(features, 2, dtype=self.dtype, name=name)(x), name)
+            x = activate(Conv(features, 2, dtype=self.dtype, name=name)(x), name)
         stem = x
         for name in (f"trunk{index}" for index in range(TRUNK_DEPTH)):
-            y = _trunk_conv(self.width, dtype=self.dtype, name=name)(x)
+            y = Conv(self.width, kernel_init=_TRUNK_INIT, dtype=self.dtype, name=name)(x)
             if residual:
-                y = y * self.param(f"{name}_beta", nn.initializers.ones, (self.width,)).astype(y.dtype) + x
+                beta = self.param(f"{name}_beta", nn.initializers.ones, (self.width,))
+                y = y * spread(beta.astype(y.dtype), y.shape) + x
             x = activate(y, name)
         outputs = self.design.outputs * (4 if residual else 1)
         head = UpConv(outputs, nn.initializers.zeros, self.dtype, name="head")

@@ -6,10 +6,8 @@ import jax.numpy as jnp
 from flax import linen as nn
 from jaxtyping import Array, Float
 
-from jaxvfi.models.winograd import same_size_convolution
+from jaxvfi.models.layers import Conv, Features
 from jaxvfi.ops.channels import hold
-
-Features = Float[Array, "b h w c"]
 
 
 def _activate(x: Array) -> Array:
@@ -41,10 +39,7 @@ class Hourglass(nn.Module):
         width = self.widths[0]
 
         def refine(x: Features, name: str) -> Features:
-            conv = nn.Conv(
-                width, (3, 3), dtype=self.dtype, conv_general_dilated=same_size_convolution, name=name
-            )
-            return x + _activate(conv(x))
+            return x + _activate(Conv(width, dtype=self.dtype, name=name)(x))
 
         x = _activate(_cell_layer(width, self.stride, dtype=self.dtype, name="stem")(x))
         for index in range(self.depths[0]):

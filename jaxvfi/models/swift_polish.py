@@ -7,8 +7,9 @@ from flax import linen as nn
 from jax import lax
 
 from jaxvfi.models.contract import Frames, Times
+from jaxvfi.models.layers import Features
 from jaxvfi.models.swift_cues import phases, squash
-from jaxvfi.models.swift_layers import Features, Head, Hourglass
+from jaxvfi.models.swift_layers import Head, Hourglass
 from jaxvfi.ops.channels import hold, join, planes
 from jaxvfi.ops.stencils import cross
 

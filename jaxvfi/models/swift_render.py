@@ -5,8 +5,8 @@ from flax import struct
 from jax import lax
 
 from jaxvfi.models.contract import Frames, Prediction, Times
+from jaxvfi.models.layers import Features
 from jaxvfi.models.swift_cues import PairCues, Plane, grey
-from jaxvfi.models.swift_layers import Features
 from jaxvfi.models.swift_polish import Polish
 from jaxvfi.ops.channels import hold
 from jaxvfi.ops.chroma import share_colour

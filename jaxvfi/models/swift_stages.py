@@ -9,8 +9,9 @@ from jax import lax
 
 from jaxvfi.models import swift_cues as cues
 from jaxvfi.models.contract import Times
+from jaxvfi.models.layers import Features
 from jaxvfi.models.swift_cues import PairCues, Plane, Velocity
-from jaxvfi.models.swift_layers import Expand, Features, Head, Hourglass
+from jaxvfi.models.swift_layers import Expand, Head, Hourglass
 from jaxvfi.models.swift_render import Recipe
 from jaxvfi.ops.channels import hold, join, planes
 from jaxvfi.ops.motion import velocities_at

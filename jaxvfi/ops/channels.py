@@ -1,7 +1,9 @@
 """Splitting, joining and summing a few channels, in forms that XLA compiles well for a CPU."""
 
+from functools import partial
 from itertools import accumulate
 
+import jax
 import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, Float
@@ -49,3 +51,18 @@ def channel_sum(image: Float[Array, "*shape c"]) -> Float[Array, "*shape 1"]:
         return image.sum(axis=-1, keepdims=True)
     first, *rest = jnp.split(image, image.shape[-1], axis=-1)
     return sum(rest, first)
+
+
+@partial(jax.custom_vjp, nondiff_argnums=(1,))
+def spread(values: Float[Array, " c"], shape: tuple[int, ...]) -> Float[Array, "*shape c"]:
+    """One value for each channel, at every pixel."""
+    return jnp.broadcast_to(values, shape)
+
+
+def _spread_backward(shape: tuple[int, ...], _: None, gradient: Array) -> tuple[Array]:
+    # A product with ones is several times faster on a CPU than a sum over three axes.
+    pixels = hold(gradient).reshape(-1, shape[-1])
+    return (jnp.dot(hold(jnp.ones(len(pixels), pixels.dtype)), pixels, precision=lax.Precision.HIGHEST),)
+
+
+spread.defvjp(lambda values, shape: (spread(values, shape), None), _spread_backward)

@@ -40,8 +40,12 @@ def blockiness(frame0: Frames, frame1: Frames) -> Float[Array, "b 1 1 1"]:
 def share_colour(frame: Frames, amount: Float[Array, "b 1 1 1"]) -> Frames:
     """At an `amount` of 1, each cell has one colour, and each pixel keeps its brightness."""
     frame = hold(frame)
+    cells = hold(average_pool(frame, 2))
+    tint = hold(cells - _luma(cells)).repeat(2, axis=1).repeat(2, axis=2)
+    return frame + amount * (tint + _luma(frame) - frame)
+
+
+def _luma(frame: Frames) -> Float[Array, "b h w 1"]:
+    """Between the weights of BT.601 and BT.709, since RGB does not tell which were used."""
     red, green, blue = jnp.split(frame, 3, axis=-1)
-    # Between the weights of BT.601 and BT.709, since RGB does not tell which were used.
-    tint = hold(frame - hold(0.25 * red + 0.65 * green + 0.1 * blue))
-    shared = hold(average_pool(tint, 2)).repeat(2, axis=1).repeat(2, axis=2)
-    return frame + amount * (shared - tint)
+    return hold(0.25 * red + 0.65 * green + 0.1 * blue)

@@ -12,19 +12,7 @@ from jaxvfi.ops.motion import flow_at
 from jaxvfi.ops.resize import average_pool, enlarge, pixel_shuffle, shrink
 from jaxvfi.ops.stencils import shift, smooth
 from jaxvfi.ops.warp import warp
-
-
-def random(*shape, seed=0, scale=1.0):
-    return np.random.default_rng(seed).standard_normal(shape, np.float32) * np.float32(scale)
-
-
-def with_gradients(function, *inputs):
-    @jax.jit
-    def run(*inputs):
-        output, pullback = jax.vjp(function, *inputs)
-        return output, *pullback(jnp.asarray(random(*output.shape, seed=9)))
-
-    return run(*inputs)
+from tests.gradients import random, with_gradients
 
 
 def reference_warp(image, flow):

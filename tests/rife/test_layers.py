@@ -1,10 +1,16 @@
+from functools import partial
+
 import jax
+import jax.numpy as jnp
 import numpy as np
 import pytest
 from flax import linen as nn
 
-from jaxvfi.models.rife_layers import UpConv, conv
-from jaxvfi.models.winograd import winograd
+from jaxvfi.models.layers import UpConv
+from jaxvfi.ops.channels import spread
+from jaxvfi.ops.convolution import convolve
+from jaxvfi.ops.winograd import winograd
+from tests.gradients import with_gradients
 
 
 def normal(*shapes):
@@ -19,17 +25,22 @@ def test_upconv_is_flaxs_transposed_convolution():
     np.testing.assert_allclose(jax.jit(UpConv(6).apply)(variables, x), expected, atol=1e-5)
 
 
-@pytest.mark.parametrize("height", [1, 8, 11])
-def test_winograd_is_a_convolution_with_its_gradients(height):
-    x, kernel, cotangent = normal((2, height, 5, 4), (3, 3, 4, 6), (2, height, 5, 6))
+@pytest.mark.parametrize(
+    ("height", "width", "stride"), [(1, 5, 1), (8, 5, 1), (11, 1, 1), (2, 2, 2), (8, 6, 2), (7, 6, 2)]
+)
+def test_each_fast_convolution_is_flaxs_with_its_gradients(height, width, stride):
+    x, kernel = normal((2, height, width, 4), (3, 3, 4, 6))
 
     def direct(x, kernel):
-        return conv(6, use_bias=False).apply({"params": {"kernel": kernel}}, x)
+        return nn.Conv(6, (3, 3), stride, padding=1, use_bias=False).apply({"params": {"kernel": kernel}}, x)
 
-    def with_gradients(function):
-        output, backward = jax.vjp(function, x, kernel)
-        return output, *backward(cotangent)
+    fast = winograd if stride == 1 else partial(convolve, stride=2)
+    for ours, expected in zip(*(with_gradients(f, x, kernel) for f in (fast, direct)), strict=True):
+        np.testing.assert_allclose(ours, expected, atol=2e-4)
 
-    results = (jax.jit(with_gradients, static_argnums=0)(function) for function in (winograd, direct))
-    for ours, expected in zip(*results, strict=True):
-        np.testing.assert_allclose(ours, expected, atol=1e-4)
+
+def test_spread_is_a_broadcast_with_its_gradient():
+    (values,), shape = normal((5,)), (2, 3, 4, 5)
+    functions = partial(spread, shape=shape), partial(jnp.broadcast_to, shape=shape)
+    for ours, expected in zip(*(with_gradients(f, values) for f in functions), strict=True):
+        np.testing.assert_allclose(ours, expected, atol=1e-5)

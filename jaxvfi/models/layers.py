@@ -1,4 +1,4 @@
-"""The layers that the RIFE family shares."""
+"""The layers that models share."""
 
 from typing import Any
 
@@ -6,12 +6,28 @@ import jax.numpy as jnp
 from flax import linen as nn
 from jaxtyping import Array, Float
 
+from jaxvfi.ops.channels import spread
+from jaxvfi.ops.convolution import convolve
+
 Features = Float[Array, "b h w c"]
 
 
-def conv(features: int, stride: int = 1, **options: Any) -> nn.Conv:
+class Conv(nn.Module):
     """3x3 with a pixel of zeros on every side, as in PyTorch. At stride 2, "SAME" pads differently."""
-    return nn.Conv(features, (3, 3), stride, padding=1, **options)
+
+    features: int
+    stride: int = 1
+    use_bias: bool = True
+    kernel_init: nn.initializers.Initializer = nn.initializers.lecun_normal()
+    dtype: Any = jnp.float32
+
+    @nn.compact
+    def __call__(self, x: Features) -> Features:
+        kernel = self.param("kernel", self.kernel_init, (3, 3, x.shape[-1], self.features))
+        x = convolve(x.astype(self.dtype), kernel.astype(self.dtype), self.stride)
+        if self.use_bias:
+            x += spread(self.param("bias", nn.initializers.zeros, (self.features,)).astype(x.dtype), x.shape)
+        return x
 
 
 class PReLU(nn.Module):
@@ -20,7 +36,9 @@ class PReLU(nn.Module):
     @nn.compact
     def __call__(self, x: Array) -> Array:
         slope = self.param("slope", nn.initializers.constant(0.25), (x.shape[-1] if self.per_channel else 1,))
-        return jnp.where(x >= 0, x, slope.astype(x.dtype) * x)
+        return jnp.where(
+            x >= 0, x, spread(jnp.broadcast_to(slope.astype(x.dtype), x.shape[-1:]), x.shape) * x
+        )
 
 
 class UpConv(nn.Module):

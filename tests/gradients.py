@@ -1,0 +1,18 @@
+"""Seeded arrays, and a function's result beside its gradients."""
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+
+def random(*shape, seed=0, scale=1.0):
+    return np.random.default_rng(seed).standard_normal(shape, np.float32) * np.float32(scale)
+
+
+def with_gradients(function, *inputs):
+    @jax.jit
+    def run(*inputs):
+        output, pullback = jax.vjp(function, *inputs)
+        return output, *pullback(jnp.asarray(random(*output.shape, seed=9)))
+
+    return run(*inputs)
