@@ -33,7 +33,7 @@ class Prediction:
     stage_flows: tuple[Float[Array, "b h_stage w_stage 4"], ...] = ()
     """`flow` after each stage, coarsest first, for a teacher to correct."""
     stage_frames: tuple[Float[Array, "b h_stage w_stage 3"], ...] = ()
-    """Earlier estimates of `frame`, each at its own resolution."""
+    """Other estimates of `frame` to train, each at its own resolution."""
     extras: dict[str, Array] = struct.field(default_factory=dict)
     """Further named maps, for people to look at. Compiled code drops what nobody reads."""
 

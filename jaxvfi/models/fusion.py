@@ -11,7 +11,8 @@ from jaxvfi.models.contract import Frames, Model, Prediction
 from jaxvfi.models.layers import Conv, Features, PReLU, SqueezeExcite, UpConv
 from jaxvfi.ops.channels import hold, join
 from jaxvfi.ops.resize import enlarge, shrink
-from jaxvfi.ops.warp import Kernel, outside, warp
+from jaxvfi.ops.sampling import Kernel
+from jaxvfi.ops.warp import outside, warp
 
 HalfFlow = Float[Array, "b h/2 w/2 2"]
 """From the middle frame to frame 0, in half-resolution pixels. Its negation points to frame 1."""

@@ -1,4 +1,4 @@
-"""swift: cheap host flow, corrected by two small networks that work far below the frame's resolution.
+"""swift: cheap host flow, corrected by small networks that work far below the frame's resolution.
 
 The flow's grid sets the scale. The coarse stage decides on that grid, the fine stage on one twice as fine,
 and only the rendering sees full frames, so one set of weights serves every size.

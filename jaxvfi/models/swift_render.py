@@ -33,6 +33,7 @@ class Recipe:
     softness: list[Plane]
     """How much of the finest two bands of detail to remove, where the motion is in doubt."""
     features: Features
+    """What the fine stage decided from, for the polish."""
 
 
 def render(

@@ -17,7 +17,7 @@ _SAMPLED_ROWS = 64
 
 
 def blockiness(frame0: Frames, frame1: Frames) -> Float[Array, "b 1 1 1"]:
-    """1 if colour changes only between cells, and 0 if it changes as much inside them, along either axis."""
+    """1 if only brightness changes inside cells; 0 if colour does, along either axis, as between them."""
     batch, height, width, _ = frame0.shape
     if min(height, width) < 4:
         return jnp.zeros((batch, 1, 1, 1))
@@ -28,13 +28,17 @@ def blockiness(frame0: Frames, frame1: Frames) -> Float[Array, "b 1 1 1"]:
     ]
     columns = [rows[0][:, :, column : width - 2 + column : 2] for column in range(3)]
 
-    def change(first: Array, last: Array) -> Array:
+    def changes(first: Array, last: Array) -> Array:
         red, green, blue = jnp.unstack(first - last, axis=-1)
-        return hold(jnp.square(red - green) + jnp.square(blue - green)).mean(axis=(1, 2)) + 1e-12
+        in_colour = jnp.square(red - green) + jnp.square(blue - green)
+        in_brightness = jnp.square(_luma(first - last)[..., 0])
+        return jnp.stack([hold(change).mean(axis=(1, 2)) + 1e-12 for change in (in_colour, in_brightness)])
 
-    down, across = (change(*lines[:2]) / change(*lines[1:]) for lines in (rows, columns))
-    # Rounding to 8 bits keeps the ratio well above 0 in frames of little colour.
-    return lax.stop_gradient(jnp.clip(3 * (0.85 - jnp.maximum(down, across)), 0, 1)).reshape(-1, 1, 1, 1)
+    down, across = (changes(*lines[:2]) / changes(*lines[1:]) for lines in (rows, columns))
+    colour, brightness = lax.stop_gradient(jnp.maximum(down, across)).reshape(2, -1, 1, 1, 1)
+    # Rounding to 8 bits keeps the first ratio well above 0 in frames of little colour. Where brightness keeps
+    # to the cells too, the picture is a drawing or an enlargement, and says nothing about its colour.
+    return jnp.clip(3 * (0.85 - colour), 0, 1) * jnp.clip(4 * brightness - 1, 0, 1)
 
 
 def share_colour(frame: Frames, amount: Float[Array, "b 1 1 1"]) -> Frames:

@@ -1,23 +1,18 @@
 """Backward warping: out(y, x) = image(y + flow_y, x + flow_x), with coordinates clamped to the image."""
 
-from collections.abc import Sequence
 from functools import partial
-from typing import Any, Literal
+from typing import Any
 
 import jax
 import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, Float
 
-from jaxvfi.ops.channels import FEW, add_padded, hold
+from jaxvfi.ops.channels import hold
+from jaxvfi.ops.sampling import Kernel, Taps, project, sample, scatter, taps
 
-Kernel = Literal["linear", "cubic"]
-_Taps = Sequence[tuple[Array, Array]]
-"""Along one axis: the index and the weight of each sample."""
 _Planes = tuple[Array, Array]
 """The x and the y of a flow."""
-
-_CUBIC_A = -0.75  # The sharpness that OpenCV and PyTorch use.
 
 
 def warp(
@@ -63,15 +58,10 @@ def warp_and_blend(
     return warped1 + mask * (warped0 - warped1)
 
 
-def sample_positions(flow: Float[Array, "b h w 2"]) -> tuple[Float[Array, "b h w"], Float[Array, "b h w"]]:
-    """The x and y that `flow` points at, before clamping."""
-    return _positions((flow[..., 0], flow[..., 1]))
-
-
 def outside(flow: Float[Array, "b h w 2"]) -> Float[Array, "b h w 1"]:
     """From 0 to 1 as `flow` points up to a pixel beyond the frame, where a warp only repeats the border."""
     _, height, width, _ = flow.shape
-    x, y = sample_positions(flow)
+    x, y = _positions((flow[..., 0], flow[..., 1]))
     beyond = jnp.maximum(jnp.maximum(-x, x - (width - 1)), jnp.maximum(-y, y - (height - 1)))
     return jnp.clip(beyond, 0, 1)[..., None]
 
@@ -83,55 +73,15 @@ def _positions(flow: _Planes) -> tuple[Array, Array]:
     return x, y
 
 
-def _weights(kernel: Kernel, fraction: Array) -> list[Array]:
-    if kernel == "linear":
-        return [1 - fraction, fraction]
-    rest = 1 - fraction
-    before, after = _CUBIC_A * fraction * rest * rest, _CUBIC_A * fraction * fraction * rest
-    near = ((_CUBIC_A + 2) * fraction - (_CUBIC_A + 3)) * fraction * fraction + 1
-    return [before, near, 1 - before - near - after, after]
-
-
-def _taps(kernel: Kernel, position: Array, size: int) -> tuple[_Taps, _Taps]:
-    """The taps that sample at `position`, and those that give the sample's derivative in it."""
-    clamped = jnp.clip(position, 0, size - 1)
-    corner = jnp.floor(clamped)
-    inside = (clamped == position).astype(jnp.float32)
-    weights, slopes = jax.jvp(partial(_weights, kernel), (clamped - corner,), (inside,))
-    first = corner.astype(jnp.int32) - (len(weights) // 2 - 1)
-    indices = [jnp.clip(first + offset, 0, size - 1) for offset in range(len(weights))]
-    return list(zip(indices, weights, strict=True)), list(zip(indices, slopes, strict=True))
-
-
-def _both_taps(
-    kernel: Kernel, image: Array, flow: _Planes
-) -> tuple[tuple[_Taps, _Taps], tuple[_Taps, _Taps]]:
+def _both_taps(kernel: Kernel, image: Array, flow: _Planes) -> tuple[tuple[Taps, Taps], tuple[Taps, Taps]]:
     x, y = _positions(flow)
-    return _taps(kernel, x, image.shape[2]), _taps(kernel, y, image.shape[1])
-
-
-def _gather(image: Array, row: Array, column: Array) -> Array:
-    batch, height, width, channels = image.shape
-
-    # The batch stays an axis of the gather, so that a sharded batch needs no communication.
-    @jax.vmap
-    def gather(pixels: Array, index: Array) -> Array:
-        return pixels.at[index].get(mode="promise_in_bounds", wrap_negative_indices=False)
-
-    return gather(image.reshape(batch, height * width, channels), row * width + column)
-
-
-def _sample(image: Array, columns: _Taps, rows: _Taps) -> Array:
-    def sample_row(row: Array) -> Any:
-        return sum(_gather(image, row, column) * weight[..., None] for column, weight in columns)
-
-    return jnp.asarray(sum(sample_row(row) * weight[..., None] for row, weight in rows))
+    return taps(kernel, x, image.shape[2]), taps(kernel, y, image.shape[1])
 
 
 @partial(jax.custom_vjp, nondiff_argnums=(0,))
 def _warp(kernel: Kernel, image: Array, flow: _Planes) -> Array:
     (columns, _), (rows, _) = _both_taps(kernel, image, flow)
-    return _sample(image, columns, rows).astype(image.dtype)
+    return sample(image, columns, rows).astype(image.dtype)
 
 
 def _warp_forward(kernel: Kernel, image: Array, flow: _Planes) -> tuple[Array, Any]:
@@ -143,59 +93,10 @@ def _warp_backward(kernel: Kernel, inputs: Any, gradient: Array) -> tuple[Array,
     image, flow = inputs
     (columns, column_slopes), (rows, row_slopes) = _both_taps(kernel, image, flow)
     gradient = gradient.astype(jnp.float32)
-    products = [[_agreement(image, row, column, gradient) for column, _ in columns] for row, _ in rows]
-
-    def slope(across: _Taps, down: _Taps) -> Any:
-        return sum(
-            product * across_weight * down_weight
-            for in_row, (_, down_weight) in zip(products, down, strict=True)
-            for product, (_, across_weight) in zip(in_row, across, strict=True)
-        )
-
     # As one complex array, so that XLA gathers once for both.
-    both = hold(lax.complex(slope(column_slopes, rows), slope(columns, row_slopes)))
-    return _scatter(image, columns, rows, gradient), (both.real, both.imag)
-
-
-def _agreement(image: Array, row: Array, column: Array, gradient: Array) -> Any:
-    """The dot product of each sampled pixel with its gradient."""
-    batch, height, _, channels = image.shape
-    if channels > FEW:
-        return (_gather(image, row, column) * gradient).sum(axis=-1)
-    values = image.reshape(batch, height, -1, 1)
-    return sum(
-        _gather(values, row, column * channels + channel)[..., 0] * gradient[..., channel]
-        for channel in range(channels)
-    )
-
-
-def _scatter(image: Array, columns: _Taps, rows: _Taps, gradient: Array) -> Array:
-    """The transpose of `_sample`. A row of taps is one window, and each row has a buffer, and so a core."""
-    batch, height, width, channels = image.shape
-    before, wider = len(columns) // 2 - 1, width + len(columns) - 1
-    windows = add_padded([hold(weight)[..., None] * gradient for _, weight in columns])
-
-    @jax.vmap
-    def add(starts: Array, updates: Array) -> Array:
-        return lax.scatter_add(
-            jnp.zeros(height * wider * channels),
-            starts.reshape(-1, 1) * channels,
-            updates.reshape(starts.size, -1),
-            lax.ScatterDimensionNumbers((1,), (), (0,)),
-            mode="promise_in_bounds",
-        )
-
-    # One barrier keeps the updates in separate buffers, so that the scatters can run side by side.
-    updates = lax.optimization_barrier([hold(weight)[..., None] * windows for _, weight in rows])
-    starts = (row * wider + columns[before][0] for row, _ in rows)
-    first, *rest = lax.optimization_barrier(list(map(add, starts, updates)))
-    padded = sum(rest, first).reshape(batch, height, wider, channels)
-    # Taps beyond a side belong to its last column.
-    left, result, right = jnp.split(padded, [before, before + width], axis=2)
-    result = (
-        result.at[:, :, 0].add(left.sum(axis=2)).at[:, :, -1].add(right.sum(axis=2)) if before else result
-    )
-    return result.astype(image.dtype)
+    slopes = project(image, gradient, (column_slopes, rows), (columns, row_slopes))
+    both = hold(lax.complex(*slopes))
+    return scatter(image, columns, rows, gradient), (both.real, both.imag)
 
 
 _warp.defvjp(_warp_forward, _warp_backward)

@@ -1,7 +1,7 @@
 """Every jaxvfi command in the README and the docs, on small stand-ins for the files that it names.
 
-Training takes too long for that, so `train` goes as far as resolving its config, and `scale` and `compare` as
-far as their arguments. tests/training runs all three to the end.
+Training takes too long for that, so `train` and `compare` stop once their data is ready, and `scale` once its
+config is. tests/training runs all three to the end.
 """
 
 import re
@@ -30,8 +30,27 @@ COMMANDS = {
     for block in page.read_text(encoding="utf-8").split("```")[1::2]
     for script, rest in COMMAND.findall(block.replace("\\\n", " "))
 }
-# A download, an archive of the authors', and a time beyond the stand-in's end.
-STAND_INS = {"rife-4.26": "runs/rife", "RIFEv4.26_0921.zip": "runs/rife", "1:30": "0.1"}
+STAND_INS = {
+    # A download, an archive of the authors', and a time beyond the stand-in's end.
+    **{"rife-4.26": "runs/rife", "RIFEv4.26_0921.zip": "runs/rife", "1:30": "0.1"},
+    **dict.fromkeys(["PATH", "CLIPS", "adobe240", "vimeo_triplet", "vimeo_triplet/"], "clips"),
+    **dict.fromkeys(["VALIDATION_CLIPS", "ucf101_interp_ours", "other.mp4"], "ucf101"),
+    **{
+        "long.mp4": "in.mp4",
+        "swift.pack": "packed.pack",
+        "clips.pack": "packed.pack",
+        "runs/swift_start": "swift",
+    },
+}
+BRIEFLY = ["--steps", "1", "--batch-size", "1", "--val-examples", "1", "--workdir", "new"]
+
+
+class Ready(Exception):
+    pass
+
+
+def stop(*arguments):
+    raise Ready
 
 
 @pytest.fixture(scope="module")
@@ -55,6 +74,7 @@ def files(tmp_path_factory):
     shapes = jax.eval_shape(lambda: initial_variables(model, jax.random.key(0)))
     zeros = jax.tree.map(lambda array: np.zeros(array.shape, array.dtype), shapes)
     save_weights(folder / "runs" / "gf" / "weights.safetensors", model, zeros)
+    assert main(["pack", "--data", str(folder / "clips"), "-o", str(folder / "packed.pack")]) == 0
     return folder
 
 
@@ -62,9 +82,15 @@ def files(tmp_path_factory):
 @pytest.mark.parametrize("command", sorted(COMMANDS))
 def test_a_documented_command_works(command, files, tmp_path, monkeypatch):
     monkeypatch.chdir(shutil.copytree(files, tmp_path / "work"))
-    for name in ("scale", "compare"):
-        monkeypatch.setattr(f"jaxvfi.cli.{name}.run", lambda arguments: 0)
-    words = [STAND_INS.get(word, word) for word in shlex.split(command, comments=True)]
-    assert main(words + ["--print-config"] * (words[0] == "train")) == 0
+    words = shlex.split(command, comments=True)
+    if words[0] == "pack":
+        assert main(words) == 0
+    elif words[0] in ("train", "compare", "scale"):
+        monkeypatch.setattr("jaxvfi.training.run.Loop", stop)
+        monkeypatch.setattr("jaxvfi.training.scaling.sweep", stop)
+        with pytest.raises(Ready):
+            main([STAND_INS.get(word, word) for word in words] + BRIEFLY)
+    else:
+        assert main([STAND_INS.get(word, word) for word in words]) == 0
     if "-o" in words:
         assert Path(words[words.index("-o") + 1]).exists()

@@ -5,7 +5,6 @@ import matplotlib
 import pytest
 
 from jaxvfi.video.reader import count_frames
-from jaxvfi.weights.file import save_weights
 
 NOTEBOOK = Path(__file__).parents[2] / "notebooks" / "tour.ipynb"
 TINY = {
@@ -20,16 +19,15 @@ TINY = {
 
 @pytest.mark.slow
 @pytest.mark.filterwarnings("ignore:FigureCanvasAgg is non-interactive")
-def test_every_cell_runs(small, tmp_path, monkeypatch):
+def test_every_cell_runs(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     matplotlib.use("agg")
-    save_weights(tmp_path / "small.safetensors", small.module, small.variables)
     names = {}
     for cell in json.loads(NOTEBOOK.read_text(encoding="utf-8"))["cells"]:
         if cell["cell_type"] == "code":
             exec(compile("".join(cell["source"]), cell["id"], "exec"), names)
         if "parameters" in cell["metadata"].get("tags", ()):
-            names |= {"MODEL": "small.safetensors", "SECONDS": 0.1, "TRAINING": TINY}
+            names |= {"SECONDS": 0.1, "TRAINING": TINY}
     assert count_frames(tmp_path / "slow.mp4") >= 8
     assert names["influence"][120:150, 225:255].mean() > 10 * names["influence"].mean()
     assert names["tuned"].module.edges == "concat"

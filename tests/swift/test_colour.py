@@ -19,9 +19,10 @@ def batch(picture):
 def test_only_frames_with_cells_on_the_grid_count_as_blocky(size):
     picture = texture(*size) // 2 + 64
     video = decoded(picture)
-    others = picture, video[1:-1], video[:, 1:-1], np.full_like(picture, 90), picture[:2, :2]
+    enlarged = picture[::2, ::2].repeat(2, axis=0).repeat(2, axis=1)
+    others = picture, enlarged, video[1:-1], video[:, 1:-1], np.full_like(picture, 90), picture[:2, :2]
     assert blockiness(batch(video), batch(video)) == 1
-    assert [blockiness(batch(other), batch(other)).item() for other in others] == [0] * 5
+    assert [blockiness(batch(other), batch(other)).item() for other in others] == [0] * 6
 
 
 def test_shared_colour_is_nearer_to_what_a_decoder_gives():
