@@ -40,6 +40,7 @@ STAND_INS = {
         "swift.pack": "packed.pack",
         "clips.pack": "packed.pack",
         "runs/swift_start": "swift",
+        "runs/long/latest.safetensors": "swift",
     },
 }
 BRIEFLY = ["--steps", "1", "--batch-size", "1", "--val-examples", "1", "--workdir", "new"]
