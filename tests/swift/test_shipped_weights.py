@@ -49,7 +49,7 @@ def test_it_beats_plain_flow_where_an_object_covers_its_ground(swift):
         return picture
 
     inputs, truth = (frame(0), frame(16)), frame(8)
-    assert psnr(swift(*inputs), truth) > psnr(jaxvfi.load("dis")(*inputs), truth) + 1
+    assert psnr(swift(*inputs), truth) > psnr(jaxvfi.load("dis")(*inputs), truth) + 3
 
 
 def test_what_does_not_change_stays_exactly(swift):
@@ -68,4 +68,4 @@ def test_new_frames_lead_smoothly_into_the_source_frames(swift):
 
 @pytest.mark.slow
 def test_the_validation_score_holds(swift, shared_data):
-    assert jaxvfi.evaluate(swift, shared_data / "clips" / "val").psnr > 36.25
+    assert jaxvfi.evaluate(swift, shared_data / "clips" / "val").psnr > 36.7
