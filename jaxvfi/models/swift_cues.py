@@ -32,8 +32,10 @@ class PairCues:
     """At each coarse pixel: its velocity, then how badly that matches in colour and in the other flow."""
     blockiness: Float[Array, "b 1 1 1"]
     """Of the frames' colour."""
-    changes: tuple[Plane, Plane, Plane]
-    """How far apart the frames are: at full size, and at the fine and the coarse resolution."""
+    change: Plane
+    """How far apart the frames are, at full size."""
+    fine_change: Plane
+    coarse_change: Plane
     overlay: Plane
     """The mean of the fine frames, in grey."""
 
@@ -57,9 +59,16 @@ def pair_cues(frame0: Frames, frame1: Frames, flow: Float[Array, "b h_flow w_flo
         join(forward, *doubts(coarse0, forward, coarse1, backward)),
         join(-backward, *doubts(coarse1, backward, coarse0, forward)),
     )
-    changes = distance(frame0, frame1), distance(fine0, fine1), distance(coarse0, coarse1)
-    overlay = grey(fine0 + fine1) / 2
-    return PairCues((fine0, fine1), (coarse0, coarse1), tracks, blockiness(frame0, frame1), changes, overlay)
+    return PairCues(
+        fine=(fine0, fine1),
+        coarse=(coarse0, coarse1),
+        tracks=tracks,
+        blockiness=blockiness(frame0, frame1),
+        change=distance(frame0, frame1),
+        fine_change=distance(fine0, fine1),
+        coarse_change=distance(coarse0, coarse1),
+        overlay=grey(fine0 + fine1) / 2,
+    )
 
 
 def distance(first: Float[Array, "b h w c"], last: Float[Array, "b h w c"]) -> Plane:

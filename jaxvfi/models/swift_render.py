@@ -55,7 +55,7 @@ def render(
     moving = share_colour(moving, pair.blockiness)
 
     tolerance = enlarge(recipe.tolerance, factor)
-    still = hold(tolerance / (tolerance + jnp.square(pair.changes[0]) + _QUANTUM))
+    still = hold(tolerance / (tolerance + jnp.square(pair.change) + _QUANTUM))
     frame = hold(moving + still * (frame0 + t * (frame1 - frame0) - moving))
     extras = {"still": still, "sharpness": sharpness, "softness": recipe.softness[0]}
     return Prediction(frame, flow, mask, extras=extras)

@@ -48,7 +48,7 @@ class CoarseStage(nn.Module):
         first, size = candidates[0], pair.coarse[0].shape[1:3]
         # Standing still is the last candidate, and needs no warp.
         moved = [cues.meet(pair.coarse, velocity, t) for velocity in candidates[:-1]]
-        costs = [*(cues.distance(*frames) for frames in moved), pair.changes[2]]
+        costs = [*(cues.distance(*frames) for frames in moved), pair.coarse_change]
         first_cost, (moved0, moved1) = cues.colour_scale(costs[0]), moved[0]
         step, contrast = cues.lucas_kanade(cues.grey(moved0), cues.grey(moved1), t, pool=1)
         evidence = join(
@@ -112,7 +112,7 @@ class FineStage(nn.Module):
         details = (
             cues.squash(40 * (grey0 - grey1)),
             cues.colour_scale(cues.distance(*moved)),
-            cues.colour_scale(pair.changes[1]),
+            cues.colour_scale(pair.fine_change),
             cues.squash(40 * (mean - smooth(mean))),
             cues.squash(30 * (pair.overlay - mean)),
         )

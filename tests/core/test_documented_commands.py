@@ -16,7 +16,7 @@ import pytest
 
 from jaxvfi.cli.main import main
 from jaxvfi.images import write_image
-from jaxvfi.models.contract import initial_variables
+from jaxvfi.models.contract import initial_variables, variable_shapes
 from jaxvfi.models.eanet import EANet
 from jaxvfi.models.fastrife import FastRife
 from jaxvfi.weights.file import save_weights
@@ -72,7 +72,7 @@ def files(tmp_path_factory):
     for name in ("swift", "eanet_aug", "rife"):
         save_weights(folder / "runs" / name / "weights.safetensors", model, variables)
     model = FastRife(width=2)
-    shapes = jax.eval_shape(lambda: initial_variables(model, jax.random.key(0)))
+    shapes = variable_shapes(model)
     zeros = jax.tree.map(lambda array: np.zeros(array.shape, array.dtype), shapes)
     save_weights(folder / "runs" / "gf" / "weights.safetensors", model, zeros)
     assert main(["pack", "--data", str(folder / "clips"), "-o", str(folder / "packed.pack")]) == 0

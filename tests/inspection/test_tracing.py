@@ -7,12 +7,12 @@ import jaxvfi
 from jaxvfi.inspection.layers import layer_table
 from jaxvfi.inspection.tracing import intermediates
 from jaxvfi.models.baselines import Blend
+from jaxvfi.models.contract import variable_shapes
 from jaxvfi.models.fastrife import FastRife
 from jaxvfi.models.registry import build_model
 from jaxvfi.models.rife import Rife
 from jaxvfi.models.rife4 import Rife4
 from tests.pictures import panning
-from tests.rife.weights import variable_shapes
 
 FRAMES = panning(32, 48, [0, 2])
 

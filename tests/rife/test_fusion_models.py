@@ -4,11 +4,12 @@ import pytest
 
 import jaxvfi
 from jaxvfi.cli.main import main
+from jaxvfi.models.contract import variable_shapes
 from jaxvfi.models.fastrife import FastRife, midpoint_flow
 from jaxvfi.models.rife import Rife
 from jaxvfi.training.plan import plan_run
 from tests.pictures import panning, psnr, texture
-from tests.rife.weights import random_variables, variable_shapes
+from tests.rife.weights import random_variables
 
 
 def test_fastrife_with_a_silent_network_follows_a_pan_up_to_the_borders():

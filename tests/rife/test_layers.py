@@ -26,7 +26,8 @@ def test_upconv_is_flaxs_transposed_convolution():
 
 
 @pytest.mark.parametrize(
-    ("height", "width", "stride"), [(1, 5, 1), (8, 5, 1), (11, 1, 1), (2, 2, 2), (8, 6, 2), (7, 6, 2)]
+    ("height", "width", "stride"),
+    [(1, 5, 1), (8, 5, 1), (11, 5, 1), (11, 1, 1), (2, 2, 2), (8, 6, 2), (7, 6, 2)],
 )
 def test_each_fast_convolution_is_flaxs_with_its_gradients(height, width, stride):
     x, kernel = normal((2, height, width, 4), (3, 3, 4, 6))
@@ -36,7 +37,7 @@ def test_each_fast_convolution_is_flaxs_with_its_gradients(height, width, stride
 
     fast = winograd if stride == 1 else partial(convolve, stride=2)
     for ours, expected in zip(*(with_gradients(f, x, kernel) for f in (fast, direct)), strict=True):
-        np.testing.assert_allclose(ours, expected, atol=2e-4)
+        np.testing.assert_allclose(ours, expected, atol=1e-4)
 
 
 def test_spread_is_a_broadcast_with_its_gradient():

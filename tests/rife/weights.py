@@ -3,11 +3,7 @@
 import jax
 import numpy as np
 
-from jaxvfi.models.contract import initial_variables
-
-
-def variable_shapes(module):
-    return jax.eval_shape(lambda: initial_variables(module, jax.random.key(0)))
+from jaxvfi.models.contract import variable_shapes
 
 
 def random_variables(module, scale=0.1):
