@@ -66,7 +66,7 @@ def layer_table(module: Model, height: int = 256, width: int = 448) -> LayerTabl
         return output
 
     with nn.intercept_methods(record):
-        jax.eval_shape(lambda: module.init(jax.random.key(0), *blank_inputs(module, height, width)))
+        jax.eval_shape(lambda: module.init(jax.random.key(0), *blank_inputs(module, (height, width))))
     return LayerTable(tuple(layers))
 
 

@@ -100,13 +100,13 @@ class Model(nn.Module):
 
 
 def blank_inputs(
-    model: Model, height: int = 32, width: int = 32
+    model: Model, size: tuple[int, int] | None = None
 ) -> tuple[Frames, Frames, float, HostFlow | None]:
-    """Arguments that the model accepts, padded up from this size, for making or tracing it."""
-    height, width = model.padded_size(height, width)
+    """Arguments for frames padded up from `size`; or small ones with half-resolution flow, as in training."""
+    height, width = model.padded_size(*size or (32, 32))
     frame, flow = jnp.zeros((1, height, width, 3)), None
     if model.host_flow:
-        stride = model.host_flow.stride(height, width)
+        stride = model.host_flow.stride(height, width) if size else 2
         flow = jnp.zeros((1, height // stride, width // stride, 4))
     return frame, frame, 0.5, flow
 
