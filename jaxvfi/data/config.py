@@ -1,6 +1,6 @@
 """The `[data]` table of a config."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from jaxvfi.data.batch import FLOW_STRIDE
 from jaxvfi.errors import UserError
@@ -24,6 +24,8 @@ class DataConfig:
     """Frames are shrunk to at most this many pixels before `scales`; 0 sets no limit."""
     synthetic: float = 0.0
     """The share of examples that are generated scenes."""
+    compressed: float = field(default=0.0, repr=False)  # Caches are named by the repr; see `codec_key`.
+    """The share of real triplets that pass through a video codec after they are shrunk."""
     tile: int = 0
     """The side of the cached tiles that crops are cut from; 0 means an eighth over `crop`."""
     tiles_per_triplet: int = 6
@@ -50,6 +52,7 @@ class DataConfig:
             "scales": (self.scales and all(0 < scale <= 1 for scale in self.scales), "above 0 and at most 1"),
             "max_pixels": (self.max_pixels >= 0, "0 or more"),
             "synthetic": (0 <= self.synthetic <= 1, "from 0 to 1"),
+            "compressed": (0 <= self.compressed <= 1, "from 0 to 1"),
             "tile": (self.tile_side >= self.crop and self.tile % FLOW_STRIDE == 0, "even and at least crop"),
             "tiles_per_triplet": (self.tiles_per_triplet > 0, "positive"),
             "motion_bias": (0 <= self.motion_bias <= 1, "from 0 to 1"),

@@ -20,8 +20,8 @@ def live_source(runs: Sequence[FrameClip], config: DataConfig, needs: Needs, see
     runs = [run for run in runs if run.triplets(config.max_gap, needs.midpoint_only)]
     if not runs:
         raise UserError(f"{config.path}: it holds no triplet within a max_gap of {config.max_gap}.")
-    # The frames were shrunk when they were packed.
-    sampler = SequenceSampler(runs, replace(config, scales=(1.0,), max_pixels=0), needs, seed)
+    # The frames were shrunk when they were packed, and video codecs need PyAV.
+    sampler = SequenceSampler(runs, replace(config, scales=(1.0,), max_pixels=0, compressed=0), needs, seed)
 
     def real(number: int) -> list[Record]:
         rng = generator(seed, Stream.PACK, number)

@@ -24,6 +24,7 @@ class Stream(IntEnum):
     CROPS = 5
     ORDER = 6
     PACK = 7
+    COMPRESSION = 8
 
 
 def generator(seed: int, stream: Stream, *position: int) -> np.random.Generator:

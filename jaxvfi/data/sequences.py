@@ -9,6 +9,7 @@ import numpy as np
 from jaxvfi.data.batch import Needs
 from jaxvfi.data.cache import announce, cache_folder, numbered_records
 from jaxvfi.data.clips import FrameClip
+from jaxvfi.data.compression import codec_key, sometimes_compressed
 from jaxvfi.data.config import DataConfig
 from jaxvfi.data.order import Source, Stream, generator, shuffled
 from jaxvfi.data.parallel import ordered_map
@@ -16,6 +17,7 @@ from jaxvfi.data.records import Record, Records
 from jaxvfi.data.scenes import MAX_TEXTURES, SceneCache
 from jaxvfi.data.teacher import frames_with_flows, taught, teacher_folder
 from jaxvfi.data.tiles import (
+    Frames,
     Size,
     compact,
     cut_texture,
@@ -48,7 +50,9 @@ class SequenceSampler:
         triplet = draw_triplet(rng, choices)
         frames = clip.read(triplet)
         size = draw_size(rng, frames[0].shape, self.config)
-        whole = frames_with_flows(frames, size, self.needs, clip, triplet, self._teacher)
+        whole = frames_with_flows(
+            self._prepared(number, frames, size), size, self.needs, clip, triplet, self._teacher
+        )
         t = 0.5 if self.needs.midpoint_only else time_of([clip.stamps()[index] for index in triplet])
         return compact(whole | {"t": np.array(t), "triplet": np.array(triplet), "size": np.array(size)})
 
@@ -57,9 +61,8 @@ class SequenceSampler:
 
     def with_frames(self, number: int, flows: Record) -> Record:
         size: Size = tuple(flows["size"].tolist())
-        return flows | {
-            "frames": resize_frames(self._clip(number).read(Triplet(*flows["triplet"].tolist())), size)
-        }
+        frames = self._clip(number).read(Triplet(*flows["triplet"].tolist()))
+        return flows | {"frames": self._prepared(number, frames, size)}
 
     def textures(self, count: int = MAX_TEXTURES) -> list[np.ndarray]:
         def texture(number: int) -> np.ndarray:
@@ -67,6 +70,10 @@ class SequenceSampler:
             return cut_texture(rng, self.clips[number].read([1])[0], self.config.max_pixels)
 
         return list(ordered_map(texture, range(min(count, len(self.clips)))))
+
+    def _prepared(self, number: int, frames: Sequence[np.ndarray], size: Size) -> Frames:
+        rng = generator(self._seed, Stream.COMPRESSION, number)
+        return sometimes_compressed(rng, resize_frames(frames, size), self.config.compressed)
 
     def _clip(self, number: int) -> FrameClip:
         return self.clips[shuffled(number, len(self.clips), self._seed)]
@@ -95,7 +102,9 @@ def open_sequences(
 
     settings = (config.crop, config.tile_side, config.max_gap, config.scales, config.max_pixels)
     names = [clip.name for clip in clips]
-    folder = cache_folder("flow", needs, data_key, settings, config.sampling_seed, names)
+    folder = cache_folder(
+        "flow", needs, data_key, settings, config.sampling_seed, names, *codec_key(config.compressed)
+    )
     texture_count = min(MAX_TEXTURES, scene_count)
     scenes = SceneCache(config, needs, scene_count, f"{folder.name}-{texture_count}")
     if count or scene_count:

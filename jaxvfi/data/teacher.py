@@ -1,6 +1,5 @@
 """A user's own flow files, in place of the OpenCV teacher."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -11,7 +10,7 @@ from jaxvfi.data.batch import FLOW_STRIDE, Needs
 from jaxvfi.data.clips import Clip
 from jaxvfi.data.config import DataConfig
 from jaxvfi.data.records import Record
-from jaxvfi.data.tiles import Size, estimate_flows, resize_frames
+from jaxvfi.data.tiles import Frames, Size, estimate_flows
 from jaxvfi.data.triplets import Triplet
 from jaxvfi.errors import UserError
 
@@ -35,14 +34,14 @@ def taught(triplets: list[Triplet], clip: Clip, folder: Path | None) -> list[Tri
 
 
 def frames_with_flows(
-    frames: Sequence[np.ndarray], size: Size, needs: Needs, clip: Clip, triplet: Triplet, folder: Path | None
+    frames: Frames, size: Size, needs: Needs, clip: Clip, triplet: Triplet, folder: Path | None
 ) -> Record:
-    """The three frames at `size`, with the flow that is needed over the whole of them."""
-    whole = {"frames": resize_frames(frames, size)}
+    """Three frames that were resized to `size`, with the flow that is needed over the whole of them."""
+    whole = {"frames": frames}
     if folder:
         flows = [_read_flo(path, size) for path in _files(folder, clip, triplet)]
         whole["teacher"], needs = np.concatenate(flows, axis=-1), replace(needs, teacher=False)
-    return whole | estimate_flows(whole["frames"], needs)
+    return whole | estimate_flows(frames, needs)
 
 
 def _files(folder: Path, clip: Clip, triplet: Triplet) -> list[Path]:

@@ -14,6 +14,7 @@ import numpy as np
 from jaxvfi.data.batch import Needs
 from jaxvfi.data.cache import SHARD_SUFFIX, announce, building, cache_folder
 from jaxvfi.data.clips import Clip, DamagedClip
+from jaxvfi.data.compression import codec_key, sometimes_compressed
 from jaxvfi.data.config import DataConfig
 from jaxvfi.data.footage import Draw, Stretch, balanced_shares, draw_along
 from jaxvfi.data.omissions import Omissions
@@ -22,7 +23,7 @@ from jaxvfi.data.parallel import ordered_map
 from jaxvfi.data.records import Record, Records, is_whole, write_shard
 from jaxvfi.data.scenes import MAX_TEXTURES, SceneCache
 from jaxvfi.data.teacher import frames_with_flows, taught, teacher_folder
-from jaxvfi.data.tiles import TEXTURE_SIDE, cut_texture, cut_tiles, tile_bytes
+from jaxvfi.data.tiles import TEXTURE_SIDE, cut_texture, cut_tiles, resize_frames, tile_bytes
 from jaxvfi.errors import UserError
 from jaxvfi.files import write_json
 from jaxvfi.reporting import Reporter
@@ -62,7 +63,9 @@ def open_tiles(
         config, path="", val_path="", val_examples=1, val_crop=0, cache_gigabytes=1, synthetic=0
     )
     plan = [(job.clip.name, job.span, job.tiles, job.textures) for job in jobs]
-    folder = cache_folder("tiles", needs, data_key, replace(settings, teacher_path=""), plan)
+    folder = cache_folder(
+        "tiles", needs, data_key, replace(settings, teacher_path=""), plan, *codec_key(config.compressed)
+    )
     scenes = SceneCache(config, needs, scene_count, folder.name)
 
     tiles, textures = sum(job.tiles for job in jobs), sum(job.textures for job in jobs)
@@ -191,6 +194,10 @@ class _Builder:
             progress(made := made + draw.tiles)
 
     def _tiles(self, job: _Job, number: int, draw: Draw) -> list[Record]:
-        rng = generator(self._config.sampling_seed, Stream.FOOTAGE, job.number, number + 1)
-        whole = frames_with_flows(draw.frames, draw.size, self._needs, job.clip, draw.triplet, self._teacher)
+        seed, place = self._config.sampling_seed, (job.number, number + 1)
+        rng, codec_rng = (generator(seed, stream, *place) for stream in (Stream.FOOTAGE, Stream.COMPRESSION))
+        frames = sometimes_compressed(
+            codec_rng, resize_frames(draw.frames, draw.size), self._config.compressed
+        )
+        whole = frames_with_flows(frames, draw.size, self._needs, job.clip, draw.triplet, self._teacher)
         return cut_tiles(rng, whole | {"t": np.array(draw.t)}, draw.tiles, self._config)

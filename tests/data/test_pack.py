@@ -20,7 +20,7 @@ from jaxvfi.data.batch import Needs
 from jaxvfi.data.config import DataConfig
 from jaxvfi.data.training_data import open_training_data
 from jaxvfi.flow.settings import FlowSettings
-config = DataConfig(path=sys.argv[1], crop=32, tile=40, val_examples=2, synthetic=0.5)
+config = DataConfig(path=sys.argv[1], crop=32, tile=40, val_examples=2, synthetic=0.5, compressed=1)
 batches = open_training_data(config, Needs(FlowSettings()), seed=0, steps=8, batch_size=4).batches(7)
 sys.stdout.buffer.write(next(batches).flow.tobytes())
 """
