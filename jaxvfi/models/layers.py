@@ -57,12 +57,12 @@ class UpConv(nn.Module):
         # Each 2x2 window of the input yields the four output pixels that lie between its centres. These are
         # matrix products because XLA's CPU gradient of the same 2x2 convolution is a hundred times slower.
         taps = kernel.astype(self.dtype).reshape(2, 2, 2, 2, channels, self.features)[:, ::-1, :, ::-1]
-        taps = taps.transpose(0, 2, 4, 1, 3, 5).reshape(2, 2, channels, 4 * self.features)
-        pixels = x.astype(self.dtype).reshape(-1, channels)
+        taps = taps.transpose(4, 0, 2, 1, 3, 5).reshape(channels, 16 * self.features)
+        product = x.astype(self.dtype).reshape(-1, channels) @ taps
+        products = jnp.split(product.reshape(batch, height, width, -1), 4, axis=-1)
 
         def share(row: int, column: int) -> Array:
-            product = (pixels @ taps[row, column]).reshape(batch, height, width, -1)
-            return jnp.pad(product, ((0, 0), (1 - row, row), (1 - column, column), (0, 0)))
+            return jnp.pad(products[2 * row + column], ((0, 0), (1 - row, row), (1 - column, column), (0, 0)))
 
         cells = share(0, 0) + share(0, 1) + share(1, 0) + share(1, 1)
         cells = cells.reshape(batch, height + 1, width + 1, 2, 2 * self.features).swapaxes(2, 3)

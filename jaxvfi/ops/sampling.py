@@ -1,6 +1,6 @@
 """Reading an image between its pixels, and the transposes of that."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any, Literal
 
@@ -9,7 +9,7 @@ import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array
 
-from jaxvfi.ops.channels import FEW, add_padded, hold
+from jaxvfi.ops.channels import FEW, add_padded
 
 Kernel = Literal["linear", "cubic"]
 Taps = Sequence[tuple[Array, Array]]
@@ -38,15 +38,24 @@ def taps(kernel: Kernel, position: Array, size: int) -> tuple[Taps, Taps]:
     return list(zip(indices, weights, strict=True)), list(zip(indices, slopes, strict=True))
 
 
+def _each_example(function: Callable[..., Array], table: Array, index: Array, *rest: Array) -> Array:
+    """Call `function` on each example's table and indices into it, or on all their tables joined into one.
+
+    Joined is faster, but a batch that is spread over devices would then need communication.
+    """
+    batch, length = table.shape[:2]
+    if batch > 1 and (jax.device_count() > 1 or table.size > jnp.iinfo(index.dtype).max):
+        return jax.vmap(function)(table, index, *rest)
+    return function(lax.collapse(table, 0, 2), index + length * jnp.arange(batch)[:, None, None], *rest)
+
+
 def _gather(image: Array, row: Array, column: Array) -> Array:
     batch, height, width, channels = image.shape
 
-    # The batch stays an axis of the gather, so that a sharded batch needs no communication.
-    @jax.vmap
     def gather(pixels: Array, index: Array) -> Array:
         return pixels.at[index].get(mode="promise_in_bounds", wrap_negative_indices=False)
 
-    return gather(image.reshape(batch, height * width, channels), row * width + column)
+    return _each_example(gather, image.reshape(batch, height * width, channels), row * width + column)
 
 
 def sample(image: Array, columns: Taps, rows: Taps) -> Array:
@@ -72,39 +81,56 @@ def project(image: Array, gradient: Array, *grids: tuple[Taps, Taps]) -> list[An
 
 def _agreement(image: Array, row: Array, column: Array, gradient: Array) -> Any:
     """The dot product of each sampled pixel with its gradient."""
-    batch, height, _, channels = image.shape
+    channels = image.shape[-1]
     if channels > FEW:
         return (_gather(image, row, column) * gradient).sum(axis=-1)
-    values = image.reshape(batch, height, -1, 1)
     return sum(
-        _gather(values, row, column * channels + channel)[..., 0] * gradient[..., channel]
-        for channel in range(channels)
+        _gather(plane, row, column)[..., 0] * gradient[..., channel]
+        for channel, plane in enumerate(jnp.split(image, channels, axis=-1))
     )
 
 
 def scatter(image: Array, columns: Taps, rows: Taps, gradient: Array) -> Array:
-    """The transpose of `sample`. A row of taps is one window, and each row has a buffer, and so a core."""
-    batch, height, width, channels = image.shape
-    before, wider = len(columns) // 2 - 1, width + len(columns) - 1
-    windows = add_padded([hold(weight)[..., None] * gradient for _, weight in columns])
+    """The transpose of `sample`.
 
-    @jax.vmap
-    def add(starts: Array, updates: Array) -> Array:
+    A CPU pays for each window of a scatter, hardly for its width. So all of a pixel's taps are one window, in
+    a buffer where each pixel has a place for every row of taps.
+    """
+    batch, height, width, channels = image.shape
+    count = len(columns)
+    before, wider, cell = count // 2 - 1, width + count - 1, count * channels
+    across, down = (add_padded([weight[..., None] for _, weight in axis]) for axis in (columns, rows))
+    starts = (rows[before][0] * wider + columns[before][0]) * cell
+
+    def add(cells: Array, starts: Array, windows: Array) -> Array:
         return lax.scatter_add(
-            jnp.zeros(height * wider * channels),
-            starts.reshape(-1, 1) * channels,
-            updates.reshape(starts.size, -1),
+            cells,
+            starts.reshape(-1, 1),
+            windows.reshape(starts.size, -1),
             lax.ScatterDimensionNumbers((1,), (), (0,)),
             mode="promise_in_bounds",
         )
 
-    # One barrier keeps the updates in separate buffers, so that the scatters can run side by side.
-    updates = lax.optimization_barrier([hold(weight)[..., None] * windows for _, weight in rows])
-    starts = (row * wider + columns[before][0] for row, _ in rows)
-    first, *rest = lax.optimization_barrier(list(map(add, starts, updates)))
-    padded = sum(rest, first).reshape(batch, height, wider, channels)
-    # Taps beyond a side belong to its last column. Linear ones have no weight there.
-    left, result, right = jnp.split(padded, [before, before + width], axis=2)
-    if before:
-        result = result.at[:, :, 0].add(left.sum(axis=2)).at[:, :, -1].add(right.sum(axis=2))
-    return result.astype(image.dtype)
+    def of_half(across: Array, down: Array, gradient: Array, starts: Array) -> tuple[Array, Array]:
+        return starts, across[..., None, None] * down[..., None, :, None] * gradient[..., None, None, :]
+
+    parts = (jnp.array_split(x, min(2, x.shape[1]), axis=1) for x in (across, down, gradient, starts))
+    # One barrier keeps the halves in separate buffers, so that each scatter can have a core.
+    halves = lax.optimization_barrier(list(map(of_half, *parts)))
+    zeros = jnp.zeros((batch, height * wider * cell))
+    upper, *lower = lax.optimization_barrier([_each_example(add, zeros, *half) for half in halves])
+    cells = sum(lower, upper).reshape(batch, height, wider, cell)
+    first, *rest = (
+        jnp.pad(part, ((0, 0), (row, count - 1 - row), (0, 0), (0, 0)))
+        for row, part in enumerate(jnp.split(cells, count, axis=-1))
+    )
+    return _fold(_fold(sum(rest, first), 1, before, height), 2, before, width).astype(image.dtype)
+
+
+def _fold(padded: Array, axis: int, before: int, size: int) -> Array:
+    """Taps beyond a side belong to its last row or column. Linear ones have no weight there."""
+    low, result, high = jnp.split(padded, [before, before + size], axis)
+    if not before:
+        return result
+    lines = (slice(None),) * axis
+    return result.at[*lines, 0].add(low.sum(axis)).at[*lines, -1].add(high.sum(axis))

@@ -31,8 +31,7 @@ def warp_by(
     kernel: Kernel = "linear",
 ) -> Float[Array, "b h w c"]:
     """`warp`, for a flow whose planes are already apart."""
-    x, y = (hold(plane[..., 0].astype(jnp.float32)) for plane in (x, y))
-    return hold(_warp(kernel, hold(image), (x, y)))
+    return hold(_warp(kernel, hold(image), _coordinates(x, y)))
 
 
 def warp_pair(
@@ -54,8 +53,11 @@ def warp_and_blend(
     kernel: Kernel = "linear",
 ) -> Float[Array, "b h w c"]:
     """Mix the warped frames, with the weight `mask` on the first."""
-    warped0, warped1 = warp_pair(frame0, frame1, flow, kernel)
-    return warped1 + mask * (warped0 - warped1)
+    # Not through `warp_pair`, which stores both warped frames.
+    x0, y0, x1, y1 = jnp.split(flow, 4, axis=-1)
+    warped0 = _warp(kernel, hold(frame0), _coordinates(x0, y0))
+    warped1 = _warp(kernel, hold(frame1), _coordinates(x1, y1))
+    return mask * warped0 + (1 - mask) * warped1
 
 
 def outside(flow: Float[Array, "b h w 2"]) -> Float[Array, "b h w 1"]:
@@ -64,6 +66,10 @@ def outside(flow: Float[Array, "b h w 2"]) -> Float[Array, "b h w 1"]:
     x, y = _positions((flow[..., 0], flow[..., 1]))
     beyond = jnp.maximum(jnp.maximum(-x, x - (width - 1)), jnp.maximum(-y, y - (height - 1)))
     return jnp.clip(beyond, 0, 1)[..., None]
+
+
+def _coordinates(x: Array, y: Array) -> _Planes:
+    return x[..., 0].astype(jnp.float32), y[..., 0].astype(jnp.float32)
 
 
 def _positions(flow: _Planes) -> tuple[Array, Array]:
@@ -80,12 +86,14 @@ def _both_taps(kernel: Kernel, image: Array, flow: _Planes) -> tuple[tuple[Taps,
 
 @partial(jax.custom_vjp, nondiff_argnums=(0,))
 def _warp(kernel: Kernel, image: Array, flow: _Planes) -> Array:
-    (columns, _), (rows, _) = _both_taps(kernel, image, flow)
-    return sample(image, columns, rows).astype(image.dtype)
+    return _warp_forward(kernel, image, flow)[0]
 
 
 def _warp_forward(kernel: Kernel, image: Array, flow: _Planes) -> tuple[Array, Any]:
-    return _warp(kernel, image, flow), (image, flow)
+    # Held in here, so that the flow's gradient is not.
+    flow = hold(flow[0]), hold(flow[1])
+    (columns, _), (rows, _) = _both_taps(kernel, image, flow)
+    return sample(image, columns, rows).astype(image.dtype), (image, flow)
 
 
 def _warp_backward(kernel: Kernel, inputs: Any, gradient: Array) -> tuple[Array, _Planes]:
