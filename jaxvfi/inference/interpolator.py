@@ -32,8 +32,8 @@ class Interpolator:
         """
         pair = self.pair(frame0, frame1)
         times = np.asarray(t, float)
-        frames = np.stack([pair.at(float(time)) for time in times.flat])
-        return frames.reshape(times.shape + frames.shape[1:])
+        frames = pair.at_each(times.ravel().tolist())
+        return np.stack(frames).reshape(times.shape + frames[0].shape)
 
     def pair(self, frame0: Frame, frame1: Frame, layout: FrameFormat | None = None) -> Pair:
         """The shared work; `.at(t)` then gives each frame. `layout` is for frames that are not RGB."""

@@ -1,5 +1,7 @@
 """Two neighbouring frames, and everything about them that the frames between them share."""
 
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
 from typing import Any
 
@@ -48,6 +50,14 @@ class Pair:
             return self._frames[int(t == 1)]
         return self._bisect(t) if self._model.midpoint_only else self._synthesize(t)
 
+    def at_each(self, times: Sequence[float]) -> list[Frame]:
+        """The frames at several times. Two are made at once, so that cores wait less for each other."""
+        if self._model.midpoint_only or self._still or len(times) < 2:
+            return [self.at(t) for t in times]
+        jax.block_until_ready(self._encoded)
+        with ThreadPoolExecutor(2) as pool:
+            return list(pool.map(self.at, times))
+
     def _host_flow(self) -> np.ndarray | None:
         if not self._model.host_flow:
             return None
@@ -56,15 +66,15 @@ class Pair:
 
     @cached_property
     def _arguments(self) -> tuple[Any, ...]:
-        frames, size = jax.device_put((self.padded, np.array(self.size, np.int32)), self._device)
-        return self._model, self._layout, self._variables, frames, size
+        size = jax.device_put(np.array(self.size, np.int32), self._device)
+        return self._model, self._layout, self._variables, size
 
     @cached_property
     def _encoded(self) -> Any:
-        return encode_pair(*self._arguments, self.flow)
+        return encode_pair(*self._arguments, jax.device_put(self.padded, self._device), self.flow)
 
     def _synthesize(self, t: float) -> Frame:
-        frame = synthesize_frame(*self._arguments, self._encoded, np.float32(t))
+        frame = synthesize_frame(*self._arguments, *self._encoded, np.float32(t))
         return self._layout.fit(jax.device_get(frame), *self.size)
 
     @cached_property

@@ -18,12 +18,14 @@ def encode_pair(
     model: Model,
     layout: FrameFormat,
     variables: Variables,
-    frames: tuple[Frame, Frame],
     size: Int[Array, " 2"],
+    frames: tuple[Frame, Frame],
     flow: HostFlow | None,
-) -> Any:
-    inputs = (model_input(model, layout.decode(frame), size) for frame in frames)
-    return model.apply(variables, *inputs, flow, False, method="encode")
+) -> tuple[list[Float[Array, "h w c"]], Any]:
+    """The decoded pictures, and the model's own work on them."""
+    pictures = [layout.decode(frame) for frame in frames]
+    inputs = (model_input(model, picture, size) for picture in pictures)
+    return pictures, model.apply(variables, *inputs, flow, False, method="encode")
 
 
 @partial(jax.jit, static_argnums=(0, 1), compiler_options=COMPILER_OPTIONS)
@@ -31,12 +33,11 @@ def synthesize_frame(
     model: Model,
     layout: FrameFormat,
     variables: Variables,
-    frames: tuple[Frame, Frame],
     size: Int[Array, " 2"],
+    pictures: list[Float[Array, "h w c"]],
     encoded: Any,
     t: Float[Array, ""],
 ) -> Frame:
-    pictures = [layout.decode(frame) for frame in frames]
     inputs = (model_input(model, picture, size) for picture in pictures)
     prediction: Any = model.apply(
         variables, *inputs, encoded, t.reshape(1, 1, 1, 1), False, method="synthesize"

@@ -33,10 +33,10 @@ def export_program(model: Interpolator, height: int, width: int) -> export.Expor
         flow = rest[-1][None] if module.host_flow else None
         frames = tuple(jnp.pad(frame, padding, mode="edge") for frame in (frame0, frame1))
         weights = jax.tree.map(jnp.asarray, variables)
-        arguments = module, Packed(blank.dtype), weights, frames, jnp.array([height, width])
+        arguments = module, Packed(blank.dtype), weights, jnp.array([height, width])
         # Unwrapped, because only an outermost jit may carry compiler options.
-        encoded = unwrap(encode_pair)(*arguments, flow)
-        frame = unwrap(synthesize_frame)(*arguments, encoded, t)[:height, :width]
+        encoded = unwrap(encode_pair)(*arguments, frames, flow)
+        frame = unwrap(synthesize_frame)(*arguments, *encoded, t)[:height, :width]
         return jnp.where(t >= 1, frame1, jnp.where((t <= 0) | (frame0 == frame1).all(), frame0, frame))
 
     inputs: list[np.ndarray] = [blank, blank]

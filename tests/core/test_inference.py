@@ -46,6 +46,13 @@ def test_flow_moves_a_picture_to_any_time_at_an_odd_size():
     )
 
 
+def test_several_times_give_the_frames_of_single_calls_in_order():
+    model, frames, times = jaxvfi.load("dis"), panning(40, 56, [0, 8]), [0.9, 0, 0.3, 0.6, 0.1]
+    np.testing.assert_array_equal(model(*frames, times), [model(*frames, t) for t in times])
+    with pytest.raises(UserError, match="from 0 to 1"):
+        model(*frames, [0.5, 2])
+
+
 def test_a_midpoint_only_model_bisects():
     model = jaxvfi.Interpolator(Midpoint(), {})
     times = [0.125, 1 / 3, 0.5, 0.9]
