@@ -32,6 +32,10 @@ class Swift(Model):
     fine_depth: int = 2
     polish_depth: int = 0
     """Layers of a last stage for small frames, whose flow is at half resolution. 0 leaves it out."""
+    polish_context: tuple[int, ...] = ()
+    """Channels at each further halving inside the polish."""
+    polish_hedges: bool = False
+    """The polish may also mix in the frame a little earlier or later, and the unmoved sources."""
 
     def __post_init__(self) -> None:
         if not 0 < len(self.coarse_widths) == len(self.coarse_depths):
@@ -56,7 +60,14 @@ class Swift(Model):
     ) -> Prediction:
         coarse = CoarseStage(self.coarse_widths, self.coarse_depths, self.reaches, self.dtype, name="coarse")
         fine = FineStage(self.fine_width, self.fine_depth, self.dtype, name="fine")
-        polish = Polish(self.fine_width, self.polish_depth, self.dtype, name="polish")
+        polish = Polish(
+            self.fine_width,
+            self.polish_depth,
+            self.polish_context,
+            self.polish_hedges,
+            self.dtype,
+            name="polish",
+        )
 
         def predict(pair: PairCues) -> Prediction:
             enlarged = frame0.shape[1] > pair.fine[0].shape[1]

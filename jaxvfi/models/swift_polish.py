@@ -4,38 +4,79 @@ from typing import Any
 
 import jax.numpy as jnp
 from flax import linen as nn
+from flax import struct
 from jax import lax
+from jaxtyping import Array, Float
 
 from jaxvfi.models.contract import Frames, Times
 from jaxvfi.models.layers import Features
-from jaxvfi.models.swift_cues import phases, squash
+from jaxvfi.models.swift_cues import Plane, phases, squash
 from jaxvfi.models.swift_layers import Head, Hourglass
 from jaxvfi.ops.channels import hold, join, planes
-from jaxvfi.ops.stencils import cross
+from jaxvfi.ops.stencils import cross, smooth
+from jaxvfi.ops.warp import warp
+
+# How far along its path, as a share of the whole move, a thing may be from where uniform motion puts it.
+_TIMING_DOUBT = 0.15
+_CONTEXT_DEPTH = 2
+
+_Terms = list[list[Plane]]
+"""Changes that the network may make to a pixel, each as its red, green and blue."""
+
+
+@struct.dataclass
+class Draft:
+    """The blended frame, and what it was made from."""
+
+    frame: Frames
+    mismatch: Frames
+    """The warped frame 0 less the warped frame 1."""
+    sources: tuple[Frames, Frames]
+    flow: Float[Array, "b h w 4"]
 
 
 class Polish(nn.Module):
     width: int
     depth: int
+    context: tuple[int, ...]
+    hedges: bool
     dtype: Any
 
     @nn.compact
-    def __call__(self, frame: Frames, mismatch: Frames, features: Features, t: Times) -> Frames:
-        """`mismatch` is the warped frame 0 less the warped frame 1, and `features` are the fine stage's."""
-        # For each colour: the mismatch, then the step to each of the four neighbours.
-        terms = [
-            [difference, *(hold(neighbour - colour) for neighbour in cross(colour))]
-            for colour, difference in zip(*map(planes, lax.stop_gradient((frame, mismatch))), strict=True)
-        ]
+    def __call__(self, draft: Draft, features: Features, t: Times) -> Frames:
+        """`features` are the fine stage's."""
+        frame, draft = draft.frame, lax.stop_gradient(draft)
+        colours, mismatch = planes(draft.frame), planes(draft.mismatch)
+        steps = [[hold(neighbour - colour) for neighbour in cross(colour)] for colour in colours]
+        terms = [mismatch, *map(list, zip(*steps, strict=True))]
         details = [
-            squash(x) for difference, *steps in terms for x in (30 * difference, 8 * jnp.asarray(sum(steps)))
+            squash(x)
+            for difference, around in zip(mismatch, steps, strict=True)
+            for x in (30 * difference, 8 * jnp.asarray(sum(around)))
         ]
+        if self.hedges:
+            hedges, signs = _hedges(draft, colours, mismatch)
+            terms, details = terms + hedges, details + signs
         evidence = join(*(phase for detail in details for phase in phases(detail)), features)
-        features = Hourglass((self.width,), (self.depth,), 1, self.dtype, name="trunk")(evidence)
-        outputs = Head(8, self.dtype, name="head")(features, frame.shape[1:3])
-        gains, residuals = outputs[:5], outputs[5:]
+        widths, depths = (self.width, *self.context), (self.depth, *[_CONTEXT_DEPTH] * len(self.context))
+        features = Hourglass(widths, depths, 1, self.dtype, name="trunk")(evidence)
+        outputs = Head(len(terms) + 3, self.dtype, name="head")(features, frame.shape[1:3])
+        gains, residuals = outputs[:-3], outputs[-3:]
         changes = (
             0.01 * residual + 0.2 * sum(gain * term for gain, term in zip(gains, own, strict=True))
-            for residual, own in zip(residuals, terms, strict=True)
+            for residual, *own in zip(residuals, *terms, strict=True)
         )
         return frame + 4 * t * (1 - t) * join(*changes)
+
+
+def _hedges(draft: Draft, colours: list[Plane], mismatch: list[Plane]) -> tuple[_Terms, list[Plane]]:
+    """Steps to a slightly later and earlier frame and to each source, and signs of whether to take them."""
+    velocity = draft.flow[..., 2:] - draft.flow[..., :2]
+    others = [*(warp(draft.frame, sign * _TIMING_DOUBT * velocity) for sign in (-1, 1)), *draft.sources]
+    steps = [
+        [hold((other - colour) / 2) for other, colour in zip(planes(picture), colours, strict=True)]
+        for picture in others
+    ]
+    later, earlier, *to_sources = (jnp.asarray(sum(step)) for step in steps)
+    signs = [squash(13 * step) for step in (later - earlier, *to_sources)]
+    return [*steps, [smooth(part) for part in mismatch]], [*signs, 4 / 3 * jnp.asarray(sum(colours)) - 2]

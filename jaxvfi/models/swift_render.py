@@ -7,12 +7,12 @@ from jax import lax
 from jaxvfi.models.contract import Frames, Prediction, Times
 from jaxvfi.models.layers import Features
 from jaxvfi.models.swift_cues import PairCues, Plane, grey
-from jaxvfi.models.swift_polish import Polish
+from jaxvfi.models.swift_polish import Draft, Polish
 from jaxvfi.ops.channels import hold
 from jaxvfi.ops.chroma import share_colour
 from jaxvfi.ops.resize import average_pool, enlarge
 from jaxvfi.ops.stencils import neighbours, smooth
-from jaxvfi.ops.warp import warp_pair
+from jaxvfi.ops.warp import warp_and_blend, warp_pair
 
 # The square of half an 8-bit level: differences below it do not tell still from moving.
 _QUANTUM = 4e-6
@@ -42,17 +42,23 @@ def render(
     factor = frame0.shape[1] // recipe.mask.shape[1]
     parts = [enlarge(factor * part, factor) for part in recipe.flow]
     flow, mask = jnp.concatenate(parts, axis=-1), hold(enlarge(recipe.mask, factor))
-    warped0, warped1 = warp_pair(frame0, frame1, flow, "cubic" if polish else "linear")
-    blend = hold(warped1 + mask * (warped0 - warped1))
+    if polish:
+        warped0, warped1 = warp_pair(frame0, frame1, flow, "cubic")
+        blend = hold(warped1 + mask * (warped0 - warped1))
+    else:
+        blend = hold(warp_and_blend(frame0, frame1, flow, mask))
 
     brightness = grey(blend)
     sharpness = recipe.sharpness + (0 if polish else _USUAL_SHARPNESS)
     sharpening = enlarge(sharpness, factor) * _sampling_loss(brightness, parts, mask)
     softening = enlarge(_softening(average_pool(brightness, factor), recipe.softness), factor)
-    moving = blend + hold(sharpening + softening)
+    detail = hold(sharpening + softening)
     if polish:
-        moving = polish(moving, warped0 - warped1, recipe.features, t)
-    moving = share_colour(moving, pair.blockiness)
+        draft = Draft(blend + detail, warped0 - warped1, (frame0, frame1), flow)
+        moving = share_colour(polish(draft, recipe.features, t), pair.blockiness)
+    else:
+        # The detail is grey, so it may come last, which saves a pass over the frame.
+        moving = share_colour(blend, pair.blockiness) + detail
 
     tolerance = enlarge(recipe.tolerance, factor)
     still = hold(tolerance / (tolerance + jnp.square(pair.change) + _QUANTUM))
