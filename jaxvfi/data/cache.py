@@ -30,7 +30,9 @@ def cache_root() -> Path:
 def cache_folder(kind: str, needs: Needs, *key: Any) -> Path:
     """A folder named by `key`, and by the code and settings of the flow, so that it is never stale."""
     methods = {"dis", *([needs.flow.method] if needs.flow else [])}
-    code = source_digest(f"flow/{module}.py" for module in ["estimate", "settings", *sorted(methods)])
+    code = source_digest(
+        f"flow/{module}.py" for module in ["estimate", "recovery", "settings", *sorted(methods)]
+    )
     description = repr((FORMAT_VERSION, _SAMPLING_VERSION, cv2.__version__, code, needs, key))
     return cache_root() / f"{kind}-{hashlib.sha256(description.encode()).hexdigest()[:16]}"
 

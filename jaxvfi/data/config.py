@@ -1,6 +1,6 @@
 """The `[data]` table of a config."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from jaxvfi.data.batch import FLOW_STRIDE
 from jaxvfi.errors import UserError
@@ -24,7 +24,7 @@ class DataConfig:
     """Frames are shrunk to at most this many pixels before `scales`; 0 sets no limit."""
     synthetic: float = 0.0
     """The share of examples that are generated scenes."""
-    compressed: float = field(default=0.0, repr=False)  # Caches are named by the repr; see `codec_key`.
+    compressed: float = 0.0
     """The share of real triplets that pass through a video codec after they are shrunk."""
     tile: int = 0
     """The side of the cached tiles that crops are cut from; 0 means an eighth over `crop`."""

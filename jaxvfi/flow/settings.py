@@ -18,12 +18,16 @@ class FlowSettings:
     dis_patch_stride: int = 4
     dis_descent_steps: int = 16
     dis_refinement_steps: int = 5
+    dis_recovery_radius: int = 0
+    """How far to search for small, fast things that DIS has lost, in pairs of its pixels; 0 is off."""
     farneback_iterations: int = 5
     farneback_sigma: float = 1.5
 
     def __post_init__(self) -> None:
         if not 1 <= self.dis_patch_stride < 8:
             raise UserError(f"dis_patch_stride must be from 1 to 7, not {self.dis_patch_stride}.")
+        if not 0 <= self.dis_recovery_radius <= 32:
+            raise UserError(f"dis_recovery_radius must be from 0 to 32, not {self.dis_recovery_radius}.")
         if self.farneback_iterations < 1 or not self.farneback_sigma > 0:
             raise UserError("farneback_iterations and farneback_sigma must be above 0.")
 
