@@ -5,6 +5,7 @@ import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, Float
 
+from jaxvfi.ops.batches import is_on_one_device
 from jaxvfi.ops.channels import hold
 from jaxvfi.ops.winograd import winograd
 
@@ -18,7 +19,7 @@ def convolve(
     """With a pixel of zeros on every side."""
     if x.dtype == jnp.float32 and jax.default_backend() == "cpu":
         pays = x.shape[-1] >= _MIN_CHANNELS and x[..., 0].size * kernel.size >= _MIN_MULTIPLICATIONS
-        if stride == 1 and pays:
+        if stride == 1 and pays and is_on_one_device(x.shape[0]):
             return winograd(x, kernel)
         if stride == 2 and x.shape[1] % 2 == x.shape[2] % 2 == 0:
             return _halve(x, kernel)

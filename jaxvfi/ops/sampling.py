@@ -9,6 +9,7 @@ import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array
 
+from jaxvfi.ops.batches import is_on_one_device
 from jaxvfi.ops.channels import FEW, add_padded
 
 Kernel = Literal["linear", "cubic"]
@@ -39,12 +40,9 @@ def taps(kernel: Kernel, position: Array, size: int) -> tuple[Taps, Taps]:
 
 
 def _each_example(function: Callable[..., Array], table: Array, index: Array, *rest: Array) -> Array:
-    """Call `function` on each example's table and indices into it, or on all their tables joined into one.
-
-    Joined is faster, but a batch that is spread over devices would then need communication.
-    """
+    """Call `function` on each example's table and indices into it, or on all their tables joined into one."""
     batch, length = table.shape[:2]
-    if batch > 1 and (jax.device_count() > 1 or table.size > jnp.iinfo(index.dtype).max):
+    if not is_on_one_device(batch) or table.size > jnp.iinfo(index.dtype).max:
         return jax.vmap(function)(table, index, *rest)
     return function(lax.collapse(table, 0, 2), index + length * jnp.arange(batch)[:, None, None], *rest)
 

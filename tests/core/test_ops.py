@@ -1,3 +1,8 @@
+import os
+import re
+import subprocess
+import sys
+
 import cv2
 import jax
 import jax.numpy as jnp
@@ -102,3 +107,20 @@ def test_join_is_a_concatenation_with_its_gradients(widths):
     expected = with_gradients(lambda *parts: jnp.concatenate(parts, axis=-1), *parts)
     for ours, theirs in zip(with_gradients(join, *parts), expected, strict=True):
         np.testing.assert_array_equal(ours, theirs)
+
+
+SHARDED_GRADIENT = """
+import jax, numpy as np
+from jaxvfi.ops.convolution import convolve
+from jaxvfi.ops.warp import warp
+sharding = jax.NamedSharding(jax.sharding.Mesh(jax.devices(), ("batch",)), jax.P("batch"))
+x, kernel = jax.device_put(np.ones((4, 32, 32, 64), "f4"), sharding), np.ones((3, 3, 64, 64), "f4")
+gradient = jax.grad(lambda x: (warp(convolve(x, kernel), x[..., :2]) ** 2).sum())
+print(jax.jit(gradient).lower(x).compile().as_text())
+"""
+
+
+def test_the_examples_of_a_sharded_batch_exchange_nothing():
+    environment = os.environ | {"JAX_PLATFORMS": "cpu", "JAX_NUM_CPU_DEVICES": "2"}
+    program = subprocess.check_output([sys.executable, "-c", SHARDED_GRADIENT], env=environment, text=True)
+    assert "scatter(" in program and not re.search(r"all-gather|all-reduce|all-to-all|collective-", program)
