@@ -44,8 +44,10 @@ def canny(
 
 
 def _filter(plane: Plane, taps: np.ndarray, axis: int) -> Plane:
-    widths = [(len(taps) // 2,) * 2 if index == axis else (0, 0) for index in range(3)]
-    padded, size = jnp.pad(plane, widths, mode="edge"), plane.shape[axis]
+    reach, size = len(taps) // 2, plane.shape[axis]
+    # Not `jnp.pad`, whose gradient at the edges exchanges data across a sharded batch.
+    first, last = (lax.index_in_dim(plane, index, axis) for index in (0, size - 1))
+    padded = jnp.concatenate([*[first] * reach, plane, *[last] * reach], axis)
     parts = [
         float(tap) * lax.slice_in_dim(padded, i, i + size, axis=axis) for i, tap in enumerate(taps) if tap
     ]
