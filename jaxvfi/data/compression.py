@@ -27,10 +27,8 @@ def sometimes_compressed(rng: np.random.Generator, frames: Frames, share: float)
     encoder = cast(av.VideoCodecContext, av.CodecContext.create(name, "w"))
     encoder.height, encoder.width = frames.shape[1:3]
     encoder.pix_fmt, encoder.thread_count, encoder.time_base = "yuv420p", 1, Fraction(1, 25)
-    quantiser, b_frames = rng.choice(quantisers), rng.integers(2)
-    encoder.options = {key: value.format(quantiser) for key, value in settings.items()} | {
-        "bf": str(b_frames)
-    }
+    quantiser, b_frames = rng.choice(quantisers), str(rng.integers(2))
+    encoder.options = {key: value.format(quantiser) for key, value in settings.items()} | {"bf": b_frames}
     pictures = (av.VideoFrame.from_ndarray(frame, "rgb24") for frame in frames)
     packets = [packet for picture in (*pictures, None) for packet in encoder.encode(picture)]
     decoder = cast(av.VideoCodecContext, av.CodecContext.create(encoder.codec.canonical_name, "r"))

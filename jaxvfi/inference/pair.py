@@ -79,7 +79,9 @@ class Pair:
 
     @cached_property
     def _middle(self) -> Frame:
-        return self._synthesize(0.5)
+        middle = self._synthesize(0.5)
+        del self._encoded  # Nothing else is made from it, and each half keeps its own.
+        return middle
 
     def _bisect(self, t: float) -> Frame:
         if t == 0.5:
