@@ -40,8 +40,8 @@ STAND_INS = {
         "swift.pack": "packed.pack",
         "clips.pack": "packed.pack",
         "runs/swift_start": "swift",
-        "runs/long/latest.safetensors": "swift",
     },
+    **{f"runs/{run}/latest.safetensors": "swift" for run in (2, 3, 4)},
 }
 BRIEFLY = ["--steps", "1", "--batch-size", "1", "--val-examples", "1", "--workdir", "new"]
 
