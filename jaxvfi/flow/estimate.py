@@ -35,7 +35,7 @@ def one_way_flow(source: np.ndarray, target: np.ndarray, settings: FlowSettings)
     """Float32 (x, y) in pixels of the frames: a vector for each cell, whole or not, of `settings.stride`."""
     factor, stride = settings.shrink_factor(*source.shape), settings.stride(*source.shape)
     small = (_average_cells(image, factor) for image in (source, target))
-    flow = _METHODS[settings.method](next(small), next(small), settings)
+    flow = _METHODS[settings.method](next(small), next(small), settings.for_size(*source.shape))
     return _average_cells(flow, stride // factor) * np.float32(factor)
 
 

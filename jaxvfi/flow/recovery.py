@@ -72,10 +72,11 @@ def _search(
     side = len(steps)
     distances = np.hypot(steps[:, None], steps)[..., None].repeat(len(corners), axis=-1)
     sums = (_ERROR_PER_PIXEL_MOVED * _BLOCK**2 * distances).astype(np.int16)
-    difference = np.empty_like(sums)
-    for row, column in np.ndindex(_BLOCK, _BLOCK):
-        np.subtract(areas[row : row + side, column : column + side], blocks[row, column], out=difference)
-        sums += np.abs(difference, out=difference)
+    # A row of the blocks at a time: with smaller steps, threads spend their time handing over the interpreter.
+    shifted = np.moveaxis(sliding_window_view(areas, side, axis=1), -1, 2)
+    for row in range(_BLOCK):
+        difference = shifted[row : row + side] - blocks[row, :, None]
+        sums += np.abs(difference, out=difference).sum(axis=1, dtype=np.int16)
 
     moves = steps[np.stack(np.divmod(sums.reshape(side * side, len(corners)).argmin(axis=0), side))]
     far_down, far_across = np.abs(steps[:, None] - moves[:, None]) > _NEAR

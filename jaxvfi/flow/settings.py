@@ -1,6 +1,6 @@
 """What a model asks of the host's optical flow."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from jaxvfi.errors import UserError
@@ -18,6 +18,8 @@ class FlowSettings:
     dis_patch_stride: int = 4
     dis_descent_steps: int = 16
     dis_refinement_steps: int = 5
+    hasty_when_large: bool = False
+    """Frames of over `small_pixels` get sparser DIS patches and fewer steps of descent."""
     dis_recovery_radius: int = 0
     """How far to search for small, fast things that DIS has lost, in pairs of its pixels; 0 is off."""
     farneback_iterations: int = 5
@@ -31,9 +33,18 @@ class FlowSettings:
         if self.farneback_iterations < 1 or not self.farneback_sigma > 0:
             raise UserError("farneback_iterations and farneback_sigma must be above 0.")
 
+    def for_size(self, height: int, width: int) -> "FlowSettings":
+        """What the method is given for such frames."""
+        if self.hasty_when_large and self._is_large(height, width):
+            return replace(self, dis_patch_stride=5, dis_descent_steps=8)
+        return self
+
+    def _is_large(self, height: int, width: int) -> bool:
+        return 0 < self.small_pixels < height * width
+
     def shrink_factor(self, height: int, width: int) -> int:
         """How many times smaller than the frame the pictures are on which flow is estimated."""
-        factor = self.min_shrink * (2 if 0 < self.small_pixels < height * width else 1)
+        factor = self.min_shrink * (2 if self._is_large(height, width) else 1)
         while 0 < self.max_pixels < (height // factor) * (width // factor):
             factor *= 2
         return factor

@@ -59,7 +59,8 @@ def describe_program(model: Interpolator, program: export.Exported) -> str:
     if settings:
         rows, columns, _ = program.in_avals[-1].shape
         height, width = model.module.padded_size(*program.in_avals[0].shape[:2])
-        own = {name: value for name, value in vars(settings).items() if name.startswith(settings.method)}
+        fields = vars(settings.for_size(height, width))
+        own = {name: value for name, value in fields.items() if name.startswith(settings.method)}
         factor = settings.shrink_factor(height, width)
         lines.append(
             f"The flow is OpenCV's {settings.method} {own}, both ways, on grey frames padded to "
