@@ -19,3 +19,7 @@ COMPILER_OPTIONS = {
 # particular to the CPU, so it is left out wherever an accelerator's plug-in is installed.
 if jax.__version_info__ < (0, 12) and CPU_ONLY:
     COMPILER_OPTIONS["xla_disable_hlo_passes"] = "cse_barrier_expander"
+
+# An order of operations that keeps less data alive, so that less of it crosses between cores. Training is
+# slower with it.
+INFERENCE_OPTIONS = COMPILER_OPTIONS | {"xla_cpu_scheduler_type": "CPU_SCHEDULER_TYPE_MEMORY_OPTIMIZED"}

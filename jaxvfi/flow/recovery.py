@@ -72,7 +72,7 @@ def _search(
     side = len(steps)
     distances = np.hypot(steps[:, None], steps)[..., None].repeat(len(corners), axis=-1)
     sums = (_ERROR_PER_PIXEL_MOVED * _BLOCK**2 * distances).astype(np.int16)
-    # A row of the blocks at a time: with smaller steps, threads spend their time handing over the interpreter.
+    # A row of the blocks at a time: with smaller steps, threads keep handing over the interpreter lock.
     shifted = np.moveaxis(sliding_window_view(areas, side, axis=1), -1, 2)
     for row in range(_BLOCK):
         difference = shifted[row : row + side] - blocks[row, :, None]

@@ -7,13 +7,13 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float, Int
 
-from jaxvfi.compiling import COMPILER_OPTIONS
+from jaxvfi.compiling import INFERENCE_OPTIONS
 from jaxvfi.inference.formats import Frame, FrameFormat, lifted_over_black
 from jaxvfi.models.contract import Frames, HostFlow, Model, Variables
 from jaxvfi.ops.warp import warp_and_blend
 
 
-@partial(jax.jit, static_argnums=(0, 1), compiler_options=COMPILER_OPTIONS)
+@partial(jax.jit, static_argnums=(0, 1), compiler_options=INFERENCE_OPTIONS)
 def encode_pair(
     model: Model,
     layout: FrameFormat,
@@ -28,7 +28,7 @@ def encode_pair(
     return pictures, model.apply(variables, *inputs, flow, False, method="encode")
 
 
-@partial(jax.jit, static_argnums=(0, 1), compiler_options=COMPILER_OPTIONS)
+@partial(jax.jit, static_argnums=(0, 1), compiler_options=INFERENCE_OPTIONS)
 def synthesize_frame(
     model: Model,
     layout: FrameFormat,
