@@ -6,6 +6,7 @@ import numpy as np
 from jax import lax
 from jaxtyping import Array, Bool, Float
 
+from jaxvfi.ops.batches import is_on_one_device
 from jaxvfi.ops.channels import channel_sum, hold
 
 Plane = Float[Array, "b h w"]
@@ -90,6 +91,10 @@ def _link(weak: Bool[Array, "b h w"], strong: Bool[Array, "b h w"], steps: int) 
         padded = jnp.pad(linked & weak, ((0, 0), (1, 1), (1, 1)))
         rows = padded[:, :-2] | padded[:, 1:-1] | padded[:, 2:]
         return rows[:, :, :-2] | rows[:, :, 1:-1] | rows[:, :, 2:]
+
+    if not is_on_one_device(len(weak)):
+        # Stopping early would need the devices to agree inside a loop, which can cross other exchanges.
+        return lax.fori_loop(0, steps + -steps % _STEPS_PER_CHECK, spread, strong)
 
     def spread_further(carry: tuple[Array, Array]) -> tuple[Array, Array]:
         left, linked = carry

@@ -124,4 +124,4 @@ print(jax.jit(gradient).lower(x).compile().as_text())
 def test_the_examples_of_a_sharded_batch_exchange_no_pixels():
     environment = os.environ | {"JAX_PLATFORMS": "cpu", "JAX_NUM_CPU_DEVICES": "2"}
     program = subprocess.check_output([sys.executable, "-c", SHARDED_GRADIENT], env=environment, text=True)
-    assert "scatter(" in program and not re.search(r"all-gather|all-to-all|collective-", program)
+    assert "scatter(" in program and not re.search(r"all-(gather|reduce|to-all)|collective-", program)
