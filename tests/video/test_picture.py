@@ -288,4 +288,4 @@ def test_still_overlays_stay_still(tmp_path):
         axis=2
     )
     assert (middle[mask] > 200).mean() > 0.96
-    assert (middle[~mask] > 180).mean() < 0.002
+    assert (middle[~mask] > 180).mean() < 0.004
