@@ -8,6 +8,7 @@ from jaxtyping import Array, Bool, Float
 
 from jaxvfi.ops.batches import is_on_one_device
 from jaxvfi.ops.channels import channel_sum, hold
+from jaxvfi.ops.stencils import repeat_edges
 
 Plane = Float[Array, "b h w"]
 
@@ -45,10 +46,7 @@ def canny(
 
 
 def _filter(plane: Plane, taps: np.ndarray, axis: int) -> Plane:
-    reach, size = len(taps) // 2, plane.shape[axis]
-    # Not `jnp.pad`, whose gradient at the edges exchanges data across a sharded batch.
-    first, last = (lax.index_in_dim(plane, index, axis) for index in (0, size - 1))
-    padded = jnp.concatenate([*[first] * reach, plane, *[last] * reach], axis)
+    padded, size = repeat_edges(plane, len(taps) // 2, axis), plane.shape[axis]
     parts = [
         float(tap) * lax.slice_in_dim(padded, i, i + size, axis=axis) for i, tap in enumerate(taps) if tap
     ]

@@ -6,6 +6,7 @@ from jax import lax
 from jaxtyping import Array, Float
 
 from jaxvfi.ops.channels import hold
+from jaxvfi.ops.stencils import repeat_edges
 
 
 def enlarge(image: Float[Array, "b h w c"], factor: int) -> Float[Array, "b H W c"]:
@@ -49,8 +50,7 @@ def _enlarge_axis(image: Array, factor: int, axis: int) -> Array:
     size = image.shape[axis]
     image = hold(image)
     # Slices, not `stencils.neighbours`: XLA does not fuse its gathers across the new axis.
-    first, last = (lax.index_in_dim(image, index, axis) for index in (0, size - 1))
-    padded = jnp.expand_dims(jnp.concatenate([first, image, last], axis), axis + 1)
+    padded = jnp.expand_dims(repeat_edges(image, 1, axis), axis + 1)
     before, centre, after = (lax.slice_in_dim(padded, start, start + size, axis=axis) for start in range(3))
     offsets = ((np.arange(factor) + 0.5) / factor - 0.5).reshape(-1, *[1] * (image.ndim - axis - 1))
     towards_before, towards_after = (np.maximum(sign * offsets, 0).astype(image.dtype) for sign in (-1, 1))

@@ -34,6 +34,12 @@ def _shift_backward(offset: int, axis: int, _: None, gradient: Image) -> tuple[I
 shift.defvjp(lambda image, offset, axis: (shift(image, offset, axis), None), _shift_backward)
 
 
+def repeat_edges(array: Array, reach: int, axis: int) -> Array:
+    """Padded along one axis. The gradient of `jnp.pad` would exchange data across a sharded batch."""
+    first, last = (lax.index_in_dim(array, index, axis) for index in (0, array.shape[axis] - 1))
+    return jnp.concatenate([*[first] * reach, array, *[last] * reach], axis)
+
+
 def neighbours(image: Image, axis: int, distance: int = 1) -> tuple[Image, Image]:
     """The pixels before and after, along one axis."""
     image = hold(image)
