@@ -1,5 +1,6 @@
 """Frames as a video codec leaves them. Shrunken footage is cleaner than video made at that size."""
 
+from collections.abc import Sequence
 from fractions import Fraction
 from importlib.metadata import version
 from typing import cast
@@ -7,13 +8,22 @@ from typing import cast
 import numpy as np
 
 from jaxvfi.data.cache import source_digest
-from jaxvfi.data.tiles import Frames
+from jaxvfi.data.order import Stream, generator
+from jaxvfi.data.tiles import Frames, Size, resize_frames
 
 # For each encoder: its settings, with the quantiser to fill in, and the range that this is drawn from.
 _ENCODERS = {
     "libx264": ({"qp": "{}", "preset": "veryfast"}, range(16, 33)),
     "mpeg4": ({"qmin": "{}", "qmax": "{}"}, range(2, 7)),
 }
+
+
+def resized_and_compressed(
+    frames: Sequence[np.ndarray], size: Size, share: float, seed: int, *place: int
+) -> Frames:
+    """A real triplet as training sees it. `seed` and `place` decide whether and how it is compressed."""
+    rng = generator(seed, Stream.COMPRESSION, *place)
+    return sometimes_compressed(rng, resize_frames(frames, size), share)
 
 
 def sometimes_compressed(rng: np.random.Generator, frames: Frames, share: float) -> Frames:

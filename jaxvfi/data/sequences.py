@@ -9,7 +9,7 @@ import numpy as np
 from jaxvfi.data.batch import Needs
 from jaxvfi.data.cache import announce, cache_folder, numbered_records
 from jaxvfi.data.clips import FrameClip
-from jaxvfi.data.compression import codec_key, sometimes_compressed
+from jaxvfi.data.compression import codec_key, resized_and_compressed
 from jaxvfi.data.config import DataConfig
 from jaxvfi.data.order import Source, Stream, generator, shuffled
 from jaxvfi.data.parallel import ordered_map
@@ -23,7 +23,6 @@ from jaxvfi.data.tiles import (
     cut_texture,
     draw_size,
     flow_bytes,
-    resize_frames,
     scaled_size,
     tile_bytes,
 )
@@ -72,8 +71,7 @@ class SequenceSampler:
         return list(ordered_map(texture, range(min(count, len(self.clips)))))
 
     def _prepared(self, number: int, frames: Sequence[np.ndarray], size: Size) -> Frames:
-        rng = generator(self._seed, Stream.COMPRESSION, number)
-        return sometimes_compressed(rng, resize_frames(frames, size), self.config.compressed)
+        return resized_and_compressed(frames, size, self.config.compressed, self._seed, number)
 
     def _clip(self, number: int) -> FrameClip:
         return self.clips[shuffled(number, len(self.clips), self._seed)]

@@ -14,7 +14,7 @@ import numpy as np
 from jaxvfi.data.batch import Needs
 from jaxvfi.data.cache import SHARD_SUFFIX, announce, building, cache_folder
 from jaxvfi.data.clips import Clip, DamagedClip
-from jaxvfi.data.compression import codec_key, sometimes_compressed
+from jaxvfi.data.compression import codec_key, resized_and_compressed
 from jaxvfi.data.config import DataConfig
 from jaxvfi.data.footage import Draw, Stretch, balanced_shares, draw_along
 from jaxvfi.data.omissions import Omissions
@@ -23,7 +23,7 @@ from jaxvfi.data.parallel import ordered_map
 from jaxvfi.data.records import Record, Records, is_whole, write_shard
 from jaxvfi.data.scenes import MAX_TEXTURES, SceneCache
 from jaxvfi.data.teacher import frames_with_flows, taught, teacher_folder
-from jaxvfi.data.tiles import TEXTURE_SIDE, cut_texture, cut_tiles, resize_frames, tile_bytes
+from jaxvfi.data.tiles import TEXTURE_SIDE, cut_texture, cut_tiles, tile_bytes
 from jaxvfi.errors import UserError
 from jaxvfi.files import write_json
 from jaxvfi.reporting import Reporter
@@ -195,9 +195,7 @@ class _Builder:
 
     def _tiles(self, job: _Job, number: int, draw: Draw) -> list[Record]:
         seed, place = self._config.sampling_seed, (job.number, number + 1)
-        rng, codec_rng = (generator(seed, stream, *place) for stream in (Stream.FOOTAGE, Stream.COMPRESSION))
-        frames = sometimes_compressed(
-            codec_rng, resize_frames(draw.frames, draw.size), self._config.compressed
-        )
+        rng = generator(seed, Stream.FOOTAGE, *place)
+        frames = resized_and_compressed(draw.frames, draw.size, self._config.compressed, seed, *place)
         whole = frames_with_flows(frames, draw.size, self._needs, job.clip, draw.triplet, self._teacher)
         return cut_tiles(rng, whole | {"t": np.array(draw.t)}, draw.tiles, self._config)

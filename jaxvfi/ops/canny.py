@@ -16,7 +16,6 @@ _LUMA = np.array([0.299, 0.587, 0.114], np.float32)
 _TAN_22_5 = np.sqrt(2) - 1
 # Decides between the two equal sides of a step as OpenCV does, whatever the rounding.
 _TIE = 1e-2
-# Asking whether linking has ended makes devices wait for each other, so it is not asked at every step.
 _STEPS_PER_CHECK = 16
 
 
@@ -90,13 +89,12 @@ def _link(weak: Bool[Array, "b h w"], strong: Bool[Array, "b h w"], steps: int) 
         rows = padded[:, :-2] | padded[:, 1:-1] | padded[:, 2:]
         return rows[:, :, :-2] | rows[:, :, 1:-1] | rows[:, :, 2:]
 
-    if not is_on_one_device(len(weak)):
-        # Stopping early would need the devices to agree inside a loop, which can cross other exchanges.
-        return lax.fori_loop(0, steps + -steps % _STEPS_PER_CHECK, spread, strong)
+    # Several devices never stop early: agreeing inside a loop can cross their other exchanges.
+    may_stop = is_on_one_device(len(weak))
 
     def spread_further(carry: tuple[Array, Array]) -> tuple[Array, Array]:
         left, linked = carry
         further = lax.fori_loop(0, _STEPS_PER_CHECK, spread, linked)
-        return jnp.where((further != linked).any(), left - _STEPS_PER_CHECK, 0), further
+        return jnp.where(may_stop and (further == linked).all(), 0, left - _STEPS_PER_CHECK), further
 
     return lax.while_loop(lambda carry: carry[0] > 0, spread_further, (jnp.int32(steps), strong))[1]

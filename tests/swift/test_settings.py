@@ -1,7 +1,23 @@
+from dataclasses import replace
+
+import numpy as np
+
+from jaxvfi.flow.estimate import luma, pair_flow
 from jaxvfi.flow.settings import FlowSettings
 from jaxvfi.models.contract import variable_shapes
 from jaxvfi.models.swift import Swift
+from tests.pictures import panning
 
 
 def test_the_polish_that_training_uses_exists_however_coarse_the_flow():
     assert "polish" in variable_shapes(Swift(flow=FlowSettings(min_shrink=4), polish_depth=1))["params"]
+
+
+def test_only_large_frames_get_the_hastier_flow():
+    careful = FlowSettings(min_shrink=2, small_pixels=20_000, dis_patch_stride=3)
+    hasty = replace(careful, hasty_when_large=True)
+    small, large = ([luma(frame) for frame in panning(128, width, [0, 8])] for width in (128, 256))
+    np.testing.assert_array_equal(pair_flow(*small, hasty), pair_flow(*small, careful))
+    flow = pair_flow(*large, hasty)
+    assert not np.array_equal(flow, pair_flow(*large, careful))
+    np.testing.assert_allclose(abs(np.median(flow, axis=(0, 1))), [8, 0, 8, 0], atol=0.2)
