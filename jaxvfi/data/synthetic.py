@@ -42,7 +42,7 @@ def render_scene(rng: Rng, textures: Sequence[np.ndarray], size: int, t: float) 
         picture = np.dstack([_patch(rng, textures, side), _outline(rng, side)])
         velocity = camera * rng.choice([0, 1, rng.uniform(1, 2)]) + _velocity(rng, reach)
         layers.append(_moving(rng, picture, rng.uniform(0, size, 2), velocity, 0.5 * reach, shutter))
-    if rng.random() < 0.25:
+    for _ in range(rng.choice(3, p=[0.5, 0.3, 0.2])):
         layers.append(_Layer(_overlay(rng, size), np.eye(2, 3), np.zeros((2, 3)), np.zeros(2)))
     times = (0, t, 1)
     return _through_camera(rng, [_composite(layers, time, size) for time in times], times)
@@ -62,7 +62,8 @@ def _log_uniform(rng: Rng, low: float, high: float) -> float:
 
 
 def _velocity(rng: Rng, reach: float) -> np.ndarray:
-    angle = rng.uniform(0, 2 * np.pi)
+    # Cameras often pan or tilt, and text and fences repeat along the same two axes.
+    angle = rng.integers(4) * np.pi / 2 + rng.uniform(-1, 1) * rng.choice([0.05, np.pi / 4], p=[0.35, 0.65])
     return reach * rng.uniform(0.1, 1) * np.array([np.cos(angle), np.sin(angle)])
 
 
@@ -138,27 +139,40 @@ def _outline(rng: Rng, side: int) -> np.ndarray:
             thickness = rng.integers(1, 4) if shape == "rods" else rng.integers(3, side // 9 + 4)
             cv2.polylines(alpha, [joints], False, 255, int(thickness), cv2.LINE_AA)
     if shape == "text":
-        _write(rng, alpha)
+        _write(rng, alpha, 1.1)
     return cv2.rectangle(alpha, (0, 0), (side - 1, side - 1), 0, 4)
 
 
-def _write(rng: Rng, alpha: np.ndarray) -> None:
+def _write(rng: Rng, alpha: np.ndarray, largest: float) -> None:
     for _ in range(rng.integers(1, 5)):
         words = "".join(rng.choice(_LETTERS, rng.integers(3, 20)))
         left, bottom = (rng.uniform([0, 0.1], [0.6, 1]) * len(alpha)).astype(int)
         font, thickness = int(rng.integers(5)), int(rng.integers(1, 3))
-        cv2.putText(alpha, words, (left, bottom), font, rng.uniform(0.35, 1.1), 255, thickness, cv2.LINE_AA)
+        scale = _log_uniform(rng, 0.35, largest)
+        cv2.putText(alpha, words, (left, bottom), font, scale, 255, thickness, cv2.LINE_AA)
 
 
 def _overlay(rng: Rng, size: int) -> np.ndarray:
-    """Captions and bars in one colour, which stay still."""
-    alpha = np.zeros((size, size), np.uint8)
-    _write(rng, alpha)
+    """Captions, bars and rings in one colour, which stay still. Some have a rim, or are translucent."""
+    alpha: np.ndarray = np.zeros((size, size), np.uint8)
+    for _ in range(rng.integers(1, 4)):
+        _write(rng, alpha, 2.2)
     for _ in range(rng.integers(4)):
-        start, thickness = rng.integers(size), round(_log_uniform(rng, 1, 24))
-        (alpha if rng.random() < 0.5 else alpha.T)[start : start + thickness] = 255
-    colour = rng.integers(0, 256, 3) if rng.random() < 0.4 else np.full(3, rng.choice([0, 255]))
-    return np.dstack([np.broadcast_to(colour.astype(np.uint8), (size, size, 3)), alpha])
+        start, thickness = rng.integers(size), round(_log_uniform(rng, 1, rng.choice([4, 24])))
+        extent = slice(*np.sort(rng.integers(size, size=2))) if rng.random() < 0.5 else slice(None)
+        (alpha if rng.random() < 0.5 else alpha.T)[start : start + thickness, extent] = 255
+    if rng.random() < 0.3:
+        x, y, radius = (rng.random(3) * [size, size, size / 3]).astype(int)
+        cv2.circle(alpha, (x, y), radius, 255, int(rng.integers(1, 4)), cv2.LINE_AA)
+    if rng.random() < 0.3:
+        alpha = np.where(alpha > 127, 255, 0).astype(np.uint8)
+    colour = rng.integers(0, 256, 3) if rng.random() < 0.4 else np.full(3, rng.choice([0, 255, 255]))
+    picture = np.broadcast_to(colour, (size, size, 3))
+    if rng.random() < 0.3:
+        picture = picture * (alpha[..., None] / 255)
+        alpha = cv2.dilate(alpha, np.ones((3, 3)), iterations=int(rng.integers(1, 3)))
+    opacity = rng.uniform(0.4, 0.9) if rng.random() < 0.12 else 1
+    return np.dstack([picture, opacity * alpha]).astype(np.uint8)
 
 
 def _through_camera(rng: Rng, frames: list[np.ndarray], times: Sequence[float]) -> np.ndarray:

@@ -30,6 +30,8 @@ class Swift(Model):
     """How far away, in flow vectors, candidate motions are borrowed from."""
     fine_width: int = 32
     fine_depth: int = 2
+    avoids_overlays: bool = False
+    """Extra cues keep still things, such as captions, in place and out of what moves behind them."""
     polish_depth: int = 0
     """Layers of a last stage for small frames, whose flow is at half resolution. 0 leaves it out."""
     polish_context: tuple[int, ...] = ()
@@ -59,7 +61,7 @@ class Swift(Model):
         self, frame0: Frames, frame1: Frames, encoded: PairCues, t: Times, train: bool
     ) -> Prediction:
         coarse = CoarseStage(self.coarse_widths, self.coarse_depths, self.reaches, self.dtype, name="coarse")
-        fine = FineStage(self.fine_width, self.fine_depth, self.dtype, name="fine")
+        fine = FineStage(self.fine_width, self.fine_depth, self.avoids_overlays, self.dtype, name="fine")
         polish = Polish(
             self.fine_width,
             self.polish_depth,
@@ -73,7 +75,9 @@ class Swift(Model):
             enlarged = frame0.shape[1] > pair.fine[0].shape[1]
             recipe = fine(pair, coarse(pair, t), t, enlarged)
             polishes = self.polish_depth and not enlarged
-            return render(frame0, frame1, recipe, t, pair, polish if polishes else None)
+            # Not in training, which would learn to undo it.
+            favours_still = self.avoids_overlays and not train
+            return render(frame0, frame1, recipe, t, pair, polish if polishes else None, favours_still)
 
         prediction = predict(encoded)
         prediction = replace(prediction, stage_flows=(prediction.flow,))

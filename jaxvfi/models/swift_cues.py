@@ -19,6 +19,9 @@ from jaxvfi.ops.warp import outside, warp, warp_by
 Plane = Float[Array, "b h w 1"]
 Velocity = list[Plane]
 
+# A change of two 8-bit levels, squared.
+_SLIGHT_CHANGE = 6e-5
+
 
 @struct.dataclass
 class PairCues:
@@ -36,6 +39,8 @@ class PairCues:
     """How far apart the frames are, at full size."""
     fine_change: Plane
     coarse_change: Plane
+    unchanged: Plane
+    """The share of the pixels in each fine cell that are the same in both frames."""
     overlay: Plane
     """The mean of the fine frames, in grey."""
 
@@ -59,14 +64,16 @@ def pair_cues(frame0: Frames, frame1: Frames, flow: Float[Array, "b h_flow w_flo
         join(forward, *doubts(coarse0, forward, coarse1, backward)),
         join(-backward, *doubts(coarse1, backward, coarse0, forward)),
     )
+    change = distance(frame0, frame1)
     return PairCues(
         fine=(fine0, fine1),
         coarse=(coarse0, coarse1),
         tracks=tracks,
         blockiness=blockiness(frame0, frame1),
-        change=distance(frame0, frame1),
+        change=change,
         fine_change=distance(fine0, fine1),
         coarse_change=distance(coarse0, coarse1),
+        unchanged=hold(average_pool(_SLIGHT_CHANGE / (_SLIGHT_CHANGE + change * change), stride // 2)),
         overlay=grey(fine0 + fine1) / 2,
     )
 
@@ -112,6 +119,19 @@ def visibility(pair: PairCues, velocity: Velocity, t: Times) -> list[Array]:
         own_velocity, doubts = jnp.split(track, 2, axis=-1)
         cues += [doubts, motion_scale(distance(own_velocity, vectors)), outside(share * vectors)]
     return cues
+
+
+def overlays(
+    pair: PairCues, moved: tuple[Frames, Frames], velocity: Velocity, t: Times
+) -> tuple[Float[Array, "b h w 6"], Plane]:
+    """Signs of still things before a moving ground, and how much more they cover frame 1's source than 0's.
+
+    The signs, on the coarse grid, are unchanged pixels that the motion would alter, and unchanged sources.
+    """
+    altered = pair.unchanged * squash(10 * distance(pair.fine[0] + pair.fine[1], moved[0] + moved[1]))
+    sources = meet((pair.unchanged, pair.unchanged), velocity, t)
+    signs = join(*phases(4 * altered), *(3 * average_pool(source, 2) for source in sources))
+    return signs, sources[1] - sources[0]
 
 
 def lucas_kanade(first: Plane, last: Plane, t: Times, pool: int) -> tuple[Velocity, list[Plane]]:

@@ -1,5 +1,6 @@
 """The convolutional parts of swift."""
 
+from functools import partial
 from typing import Any
 
 import jax.numpy as jnp
@@ -35,13 +36,18 @@ class Hourglass(nn.Module):
     dtype: Any
 
     @nn.compact
-    def __call__(self, x: Features) -> Features:
+    def __call__(self, x: Features, optional: Features | None = None) -> Features:
+        """The weights on `optional` start at zero, so a network trained without it can be given it."""
         width = self.widths[0]
 
         def refine(x: Features, name: str) -> Features:
             return x + _activate(Conv(width, dtype=self.dtype, name=name)(x))
 
-        x = _activate(_cell_layer(width, self.stride, dtype=self.dtype, name="stem")(x))
+        stem = partial(_cell_layer, width, self.stride, dtype=self.dtype)
+        x = stem(name="stem")(x)
+        if optional is not None:
+            x += stem(use_bias=False, kernel_init=nn.initializers.zeros, name="optional")(optional)
+        x = _activate(x)
         for index in range(self.depths[0]):
             x = refine(x, f"conv{index}")
         if len(self.widths) == 1:

@@ -16,6 +16,8 @@ from jaxvfi.ops.warp import warp_and_blend, warp_pair
 
 # The square of half an 8-bit level: differences below it do not tell still from moving.
 _QUANTUM = 4e-6
+# Captions that flicker are worse than their squared error says, so a doubt is settled in their favour.
+_FAVOURED_ODDS = 50
 _USUAL_SHARPNESS = 0.6
 
 
@@ -37,8 +39,15 @@ class Recipe:
 
 
 def render(
-    frame0: Frames, frame1: Frames, recipe: Recipe, t: Times, pair: PairCues, polish: Polish | None
+    frame0: Frames,
+    frame1: Frames,
+    recipe: Recipe,
+    t: Times,
+    pair: PairCues,
+    polish: Polish | None,
+    favours_still: bool,
 ) -> Prediction:
+    """`favours_still` raises the odds that a pixel stays if it is exactly the same in both frames."""
     factor = frame0.shape[1] // recipe.mask.shape[1]
     parts = [enlarge(factor * part, factor) for part in recipe.flow]
     flow, mask = jnp.concatenate(parts, axis=-1), hold(enlarge(recipe.mask, factor))
@@ -61,7 +70,8 @@ def render(
         moving = share_colour(blend, pair.blockiness) + detail
 
     tolerance = enlarge(recipe.tolerance, factor)
-    still = hold(tolerance / (tolerance + jnp.square(pair.change) + _QUANTUM))
+    doubt = jnp.where(favours_still & (pair.change == 0), _QUANTUM / _FAVOURED_ODDS, _QUANTUM)
+    still = hold(tolerance / (tolerance + jnp.square(pair.change) + doubt))
     frame = hold(moving + still * (frame0 + t * (frame1 - frame0) - moving))
     extras = {"still": still, "sharpness": sharpness, "softness": recipe.softness[0]}
     return Prediction(frame, flow, mask, extras=extras)

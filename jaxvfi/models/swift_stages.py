@@ -99,6 +99,7 @@ class CoarseStage(nn.Module):
 class FineStage(nn.Module):
     width: int
     depth: int
+    avoids_overlays: bool
     dtype: Any
 
     @nn.compact
@@ -130,9 +131,14 @@ class FineStage(nn.Module):
             jnp.log(0.1 + (jnp.abs(x) + jnp.abs(y)) / 2),
             choice.features,
         )
-        features = Hourglass((self.width,), (self.depth,), 1, self.dtype, name="trunk")(evidence)
+        signs, covered = cues.overlays(pair, moved, velocity, t) if self.avoids_overlays else (None, None)
+        features = Hourglass((self.width,), (self.depth,), 1, self.dtype, name="trunk")(evidence, signs)
         outputs = Head(10, self.dtype, name="head")(features, mean.shape[1:3])
         step_gain, dx0, dy0, dx1, dy1, preference, stillness, sharpness, *softness = outputs
+        if covered is not None:
+            shunning, holding = Head(2, self.dtype, name="overlays")(features, mean.shape[1:3])
+            preference += (1 + 4 * shunning) * covered
+            stillness += (0.5 + 4 * holding) * pair.unchanged
         vx, vy = (
             part + enlarge(change, 2) * (step_gain + 0.3) for part, change in zip(velocity, step, strict=True)
         )

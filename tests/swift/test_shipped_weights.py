@@ -60,6 +60,19 @@ def test_what_does_not_change_stays_exactly(swift):
     np.testing.assert_array_equal(swift(first, last)[40:], first[40:])
 
 
+def test_a_caption_stays_whatever_the_speed_of_its_ground(swift):
+    """At some speeds each stroke lands on the next, as the bars of a moving fence would."""
+    caption = cv2.putText(np.zeros((HEIGHT, WIDTH), np.uint8), "Until millions", (30, 99), 0, 1, 255, 2) > 200
+    pairs = (panning(HEIGHT, WIDTH, [0, speed]) for speed in range(3, 20))
+    middles = [
+        swift(*(np.where(caption[..., None], np.uint8(255), ground // 2) for ground in pair))
+        for pair in pairs
+    ]
+    whiteness = np.min(middles, axis=-1)
+    assert (whiteness[:, caption] > 200).mean() > 0.99
+    assert (whiteness[:, ~caption] > 180).mean() < 0.001
+
+
 def test_new_frames_lead_smoothly_into_the_source_frames(swift):
     first, last = panning(HEIGHT, WIDTH, [0, 6])
     early, late = swift(first, last, [0.002, 0.998])

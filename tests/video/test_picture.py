@@ -287,5 +287,5 @@ def test_still_overlays_stay_still(tmp_path):
     middle = pngs(interpolate(save_pngs(tmp_path / "in", frames), tmp_path / "out", model="swift"))[1].min(
         axis=2
     )
-    assert (middle[mask] > 200).mean() > 0.96
-    assert (middle[~mask] > 180).mean() < 0.004
+    assert (middle[mask] > 200).mean() > 0.97
+    assert (middle[~mask] > 180).mean() < 0.002
