@@ -41,7 +41,7 @@ STAND_INS = {
         "clips.pack": "packed.pack",
         "runs/swift_start": "swift",
     },
-    **{f"runs/{run}/latest.safetensors": "swift" for run in (2, 3, 4)},
+    **{f"runs/{run}/latest.safetensors": "swift" for run in range(2, 6)},
 }
 BRIEFLY = ["--steps", "1", "--batch-size", "1", "--val-examples", "1", "--workdir", "new"]
 
