@@ -1,5 +1,6 @@
 """Runs in other processes, without TensorFlow or PyAV: several devices, several hosts, signals and kills."""
 
+import os
 import random
 import signal
 import socket
@@ -76,7 +77,8 @@ def test_a_run_that_is_terminated_and_killed_ends_like_an_unbroken_one(tiny, unb
     assert checkpoints.steps()[-1] == logged(tmp_path, "step")[-1]
 
     process = started()
-    wait_for(lambda: list(tmp_path.glob("checkpoints/*/state.orbax-checkpoint-tmp*")), process)
+    # Unlike `Path.glob`, this walk passes over a checkpoint that is removed under it.
+    wait_for(lambda: any("orbax-checkpoint-tmp" in folder for folder, *_ in os.walk(tmp_path)), process)
     process.kill()
     finish(process, status=-signal.SIGKILL)
 
