@@ -81,4 +81,4 @@ def test_new_frames_lead_smoothly_into_the_source_frames(swift):
 
 @pytest.mark.slow
 def test_the_validation_score_holds(swift, shared_data):
-    assert jaxvfi.evaluate(swift, shared_data / "clips" / "val").psnr > 36.6
+    assert jaxvfi.evaluate(swift, shared_data / "clips" / "val").psnr > 36.7
