@@ -5,8 +5,11 @@ only inside `run`, so that `--help` is instant.
 """
 
 import argparse
+import atexit
+import gc
 import sys
 from collections.abc import Sequence
+from functools import cache
 from importlib import import_module
 
 from jaxvfi.errors import UserError
@@ -42,6 +45,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         arguments = parser.parse_args(words[1:])
 
     try:
+        _import_libraries()
         _set_up_jax()
         return command.run(arguments) or 0
     except UserError as error:
@@ -50,6 +54,16 @@ def main(argv: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         print("Interrupted.", file=sys.stderr)
         return 130
+
+
+@cache
+def _import_libraries() -> None:
+    """Out of the garbage collector's sight: searching their objects, then and at exit, takes half a second."""
+    gc.disable()
+    import_module("flax.linen")
+    gc.freeze()
+    gc.enable()
+    atexit.register(gc.freeze)
 
 
 def _set_up_jax() -> None:
