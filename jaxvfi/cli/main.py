@@ -58,7 +58,7 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 @cache
 def _import_libraries() -> None:
-    """Out of the garbage collector's sight: searching their objects, then and at exit, takes half a second."""
+    """Out of the garbage collector's sight: searching them, then and at exit, takes half a second."""
     gc.disable()
     import_module("flax.linen")
     gc.freeze()

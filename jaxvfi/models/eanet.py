@@ -10,6 +10,7 @@ from jaxvfi.errors import UserError
 from jaxvfi.models.contract import Frames, HostFlow, Model, Prediction, Times
 from jaxvfi.models.unet import UNet
 from jaxvfi.ops.canny import canny
+from jaxvfi.ops.channels import join
 from jaxvfi.ops.motion import flow_to_frames
 from jaxvfi.ops.warp import warp_and_blend, warp_pair
 
@@ -74,7 +75,7 @@ class EANet(Model):
         mask = jnp.full_like(encoded.edges0, 0.5)
         if self.refinement or self.attention:
             inputs = [_pair(frame0, frame1), _pair(warped0, warped1), pair_flow, flow]
-            output = self.refine_net(jnp.concatenate(inputs, axis=-1))
+            output = self.refine_net(join(*inputs))
             if self.refinement:
                 flow = flow + output[..., :4]
             if self.attention:
@@ -95,7 +96,7 @@ def _pair(first: Float[Array, "b h w c"], last: Float[Array, "b h w c"]) -> Floa
     """Two pictures as their centred mean and their difference, which is where motion shows."""
     mean = (first + last) / 2
     centred = mean - mean.mean(axis=(1, 2), keepdims=True)
-    return jnp.concatenate([_MEAN_GAIN * centred, _DIFFERENCE_GAIN * (last - first)], axis=-1)
+    return join(_MEAN_GAIN * centred, _DIFFERENCE_GAIN * (last - first))
 
 
 def _attention(logit: Float[Array, "b h w 1"], t: Times) -> Float[Array, "b h w 1"]:

@@ -6,24 +6,25 @@ import jax.numpy as jnp
 from flax import linen as nn
 from jaxtyping import Array, Float
 
-from jaxvfi.ops.channels import spread
+from jaxvfi.ops.channels import hold, spread
 from jaxvfi.ops.convolution import convolve
 
 Features = Float[Array, "b h w c"]
 
 
 class Conv(nn.Module):
-    """3x3 with a pixel of zeros on every side, as in PyTorch. At stride 2, "SAME" pads differently."""
+    """With zeros on every side, as in PyTorch. At stride 2, "SAME" pads differently."""
 
     features: int
     stride: int = 1
     use_bias: bool = True
     kernel_init: nn.initializers.Initializer = nn.initializers.lecun_normal()
     dtype: Any = jnp.float32
+    side: int = 3
 
     @nn.compact
     def __call__(self, x: Features) -> Features:
-        kernel = self.param("kernel", self.kernel_init, (3, 3, x.shape[-1], self.features))
+        kernel = self.param("kernel", self.kernel_init, (self.side, self.side, x.shape[-1], self.features))
         x = convolve(x.astype(self.dtype), kernel.astype(self.dtype), self.stride)
         if self.use_bias:
             x += spread(self.param("bias", nn.initializers.zeros, (self.features,)).astype(x.dtype), x.shape)
@@ -54,17 +55,11 @@ class UpConv(nn.Module):
         batch, height, width, channels = x.shape
         kernel = self.param("kernel", self.kernel_init, (4, 4, channels, self.features))
         bias = self.param("bias", nn.initializers.zeros, (self.features,))
-        # Each 2x2 window of the input yields the four output pixels that lie between its centres. These are
-        # matrix products because XLA's CPU gradient of the same 2x2 convolution is a hundred times slower.
+        # Each 2x2 window of the input yields the four output pixels that lie between its centres.
         taps = kernel.astype(self.dtype).reshape(2, 2, 2, 2, channels, self.features)[:, ::-1, :, ::-1]
-        taps = taps.transpose(4, 0, 2, 1, 3, 5).reshape(channels, 16 * self.features)
-        product = x.astype(self.dtype).reshape(-1, channels) @ taps
-        products = jnp.split(product.reshape(batch, height, width, -1), 4, axis=-1)
-
-        def share(row: int, column: int) -> Array:
-            return jnp.pad(products[2 * row + column], ((0, 0), (1 - row, row), (1 - column, column), (0, 0)))
-
-        cells = share(0, 0) + share(0, 1) + share(1, 0) + share(1, 1)
+        taps = taps.transpose(0, 2, 4, 1, 3, 5).reshape(2, 2, channels, 4 * self.features)
+        # Padded apart: XLA's CPU code is far slower for a convolution whose output is larger than its input.
+        cells = convolve(hold(jnp.pad(x.astype(self.dtype), ((0, 0), (1, 0), (1, 0), (0, 0)))), taps)
         cells = cells.reshape(batch, height + 1, width + 1, 2, 2 * self.features).swapaxes(2, 3)
         image = cells.reshape(batch, 2 * height + 2, 2 * width + 2, self.features)
         return image[:, 1:-1, 1:-1] + bias.astype(self.dtype)

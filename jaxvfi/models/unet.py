@@ -6,6 +6,7 @@ import jax.numpy as jnp
 from flax import linen as nn
 from jaxtyping import Array, Float
 
+from jaxvfi.models.layers import Conv
 from jaxvfi.ops.resize import enlarge
 
 _SLOPE = 0.1
@@ -32,14 +33,12 @@ class UNet(nn.Module):
             x = self._layer(enlarge(x, 2), width, 3, f"up{level}a")
             x = self._layer(jnp.concatenate([x, skips[level]], axis=-1), width, 3, f"up{level}b")
         # Zeros make an untrained EA-Net a plain blend.
-        head = nn.Conv(self.outputs, (3, 3), kernel_init=nn.initializers.zeros, dtype=self.dtype, name="head")
+        head = Conv(self.outputs, kernel_init=nn.initializers.zeros, dtype=self.dtype, name="head")
         return head(x).astype(jnp.float32)
 
     def _layer(self, x: Array, width: int, kernel: int, name: str) -> Array:
-        start = nn.initializers.he_uniform()
-        return nn.leaky_relu(
-            nn.Conv(width, (kernel, kernel), kernel_init=start, dtype=self.dtype, name=name)(x), _SLOPE
-        )
+        conv = Conv(width, kernel_init=nn.initializers.he_uniform(), dtype=self.dtype, side=kernel, name=name)
+        return nn.leaky_relu(conv(x), _SLOPE)
 
 
 def _max_pool(x: Float[Array, "b h w c"]) -> Float[Array, "b h_half w_half c"]:

@@ -1,4 +1,4 @@
-"""3x3 convolutions, in whichever form is fastest."""
+"""Square convolutions, in whichever form is fastest."""
 
 import jax
 import jax.numpy as jnp
@@ -9,31 +9,67 @@ from jaxvfi.ops.batches import is_on_one_device
 from jaxvfi.ops.channels import hold
 from jaxvfi.ops.winograd import winograd
 
-_MIN_CHANNELS = 32
+# Winograd trades multiplications for passes over pictures and kernel, which cost more outside a cache.
+_MIN_CHANNELS, _MIN_UNCACHED_CHANNELS, _CACHED_VALUES = 32, 64, 10_000_000
+_MIN_PIXELS = 900
 _MIN_MULTIPLICATIONS = 1e8
+_NARROW = 16
+"""XLA hands a convolution to its fast library only if it has more channels than this, in or out."""
+_LAYOUT = ("NHWC", "HWIO", "NHWC")
 
 
 def convolve(
-    x: Float[Array, "b h w c"], kernel: Float[Array, "3 3 c o"], stride: int = 1
+    x: Float[Array, "b h w c"], kernel: Float[Array, "k k c o"], stride: int = 1
 ) -> Float[Array, "b H W o"]:
-    """With a pixel of zeros on every side."""
-    if x.dtype == jnp.float32 and jax.default_backend() == "cpu":
-        pays = x.shape[-1] >= _MIN_CHANNELS and x[..., 0].size * kernel.size >= _MIN_MULTIPLICATIONS
-        if stride == 1 and pays and is_on_one_device(x.shape[0]):
-            return winograd(x, kernel)
+    """With zeros on every side, as far as the kernel reaches."""
+    if len(kernel) == 3 and x.dtype == jnp.float32 and jax.default_backend() == "cpu":
+        if stride == 1:
+            return winograd(x, kernel) if _winograd_pays(x, kernel) else _widened(x, kernel, 1)
         if stride == 2 and x.shape[1] % 2 == x.shape[2] % 2 == 0:
             return _halve(x, kernel)
     return _direct(x, kernel, stride)
 
 
+def _winograd_pays(x: Array, kernel: Array) -> bool:
+    pixels, (channels, features) = x[..., 0].size, kernel.shape[2:]
+    is_cached = pixels * (channels + features) <= _CACHED_VALUES
+    return (
+        min(channels, features) >= (_MIN_CHANNELS if is_cached else _MIN_UNCACHED_CHANNELS)
+        and pixels >= _MIN_PIXELS
+        and pixels * kernel.size >= _MIN_MULTIPLICATIONS
+        and is_on_one_device(len(x))
+    )
+
+
 def _direct(x: Array, kernel: Array, stride: int) -> Array:
-    layout = ("NHWC", "HWIO", "NHWC")
-    return lax.conv_general_dilated(x, kernel, (stride, stride), ((1, 1), (1, 1)), dimension_numbers=layout)
+    padding = [((len(kernel) - 1) // 2, len(kernel) // 2)] * 2
+    return lax.conv_general_dilated(x, kernel, (stride, stride), padding, dimension_numbers=_LAYOUT)
+
+
+def _widened(x: Array, kernel: Array, stride: int) -> Array:
+    """A narrow 3x3 convolution makes two pixels at a time, as one with twice the channels."""
+    (batch, height, width, channels), cell = x.shape, 2 * stride
+    if not _NARROW // 2 < max(kernel.shape[2:]) <= _NARROW or width % cell:
+        return _direct(x, kernel, stride)
+    # The two pixels read the cell before and their own, and at stride 1 the cell after.
+    cells = 3 if stride == 1 else 2
+    shifted = [
+        jnp.pad(kernel, ((0, 0), (start, cells * cell - start - 3), (0, 0), (0, 0)))
+        for start in (cell - 1, cell - 1 + stride)
+    ]
+    pairs = lax.conv_general_dilated(
+        hold(x).reshape(batch, height, width // cell, -1),
+        jnp.concatenate(shifted, axis=-1).reshape(3, cells, cell * channels, -1),
+        window_strides=(stride, 1),
+        padding=((1, 1), (1, cells - 2)),
+        dimension_numbers=_LAYOUT,
+    )
+    return hold(pairs).reshape(batch, height // stride, width // stride, -1)
 
 
 @jax.custom_vjp
 def _halve(x: Array, kernel: Array) -> Array:
-    return _direct(x, kernel, 2)
+    return _widened(x, kernel, 2)
 
 
 def _halve_backward(inputs: tuple[Array, Array], gradient: Array) -> tuple[Array, Array]:

@@ -34,7 +34,7 @@ def pixel_shuffle(image: Float[Array, "b h w c"], factor: int = 2) -> Float[Arra
     """Channels to space, in PyTorch's order: the output channel is the slowest index."""
     batch, height, width, _ = image.shape
     cells = image.reshape(batch, height, width, -1, factor, factor)
-    return cells.transpose(0, 1, 4, 2, 5, 3).reshape(batch, height * factor, width * factor, -1)
+    return hold(hold(cells).transpose(0, 1, 4, 2, 5, 3)).reshape(batch, height * factor, width * factor, -1)
 
 
 def _mean_of_phases(image: Array, factor: int, phases: list[int]) -> Array:

@@ -1,7 +1,7 @@
-"""A 3x3 convolution with half the multiplications, for CPUs: Winograd's F(4, 3) down the rows.
+"""A 3x3 convolution with a quarter of the multiplications, for CPUs: Winograd's F(4x4, 3x3).
 
-Four output rows come from six 1x3 convolutions in place of twelve. Doing the same along the columns as well
-saves nothing more under XLA, whose extra passes over memory cost what the arithmetic gains.
+A tile of 4x4 outputs comes from 36 matrix products in place of 144. They are taken in six groups, one for
+each mixture of rows: with all 36 in one array, too much passes between the cores' caches.
 """
 
 from collections.abc import Sequence
@@ -26,75 +26,99 @@ _INPUT = np.array(
     ],
     np.float32,
 )
-_KERNEL = np.array([[6, 0, 0], [-4, -4, -4], [-4, 4, -4], [1, 2, 4], [1, -2, 4], [0, 0, 24]], np.float32) / 24
+_KERNEL = np.array([[6, 0, 0], [-4, -4, -4], [-4, 4, -4], [1, 2, 4], [1, -2, 4], [0, 0, 24]]) / 24
 _OUTPUT = np.array(
     [[1, 1, 1, 1, 1, 0], [0, 1, -1, 2, -2, 0], [0, 1, 1, 4, 4, 0], [0, 1, -1, 8, -8, 1]], np.float32
 )
+_TAPS = np.kron(_KERNEL, _KERNEL).reshape(6, 6, 9).astype(np.float32)
+"""For each group, its six kernels as mixtures of the nine taps."""
 
-# An exported program may run on an accelerator, whose rounding the transforms would magnify.
-_EXACT = lax.Precision.HIGHEST
+_Saved = tuple[list[Array], Array]
+"""The groups of transformed inputs, and the kernel."""
 
 
 @jax.custom_vjp
 def winograd(x: Float[Array, "b h w c"], kernel: Float[Array, "3 3 c o"]) -> Float[Array, "b h w o"]:
+    """With a pixel of zeros on every side."""
     return _forward(x, kernel)[0]
 
 
 @jax.jit
-def _forward(x: Array, kernel: Array) -> tuple[Array, tuple[list[Array], Array]]:
-    batch, height, width, _ = x.shape
-    lines = _transform(x, _INPUT)
-    products = (
-        lax.conv_general_dilated(
-            line[None, None],
-            _combine(of_taps, list(kernel))[None],
-            window_strides=(1, 1),
-            padding="SAME",
-            dimension_numbers=("NHWC", "HWIO", "NHWC"),
-            precision=_EXACT,
-        )
-        for line, of_taps in zip(lines, _KERNEL, strict=True)
-    )
-    first, *rest = (
-        weights[:, None, None]
-        * hold(product).reshape(batch, -1, 1, width + 1, kernel.shape[-1])[..., :width, :]
-        for weights, product in zip(_OUTPUT.T, products, strict=True)
-    )
-    return sum(rest, first).reshape(batch, -1, width, kernel.shape[-1])[:, :height], (lines, kernel)
+def _forward(x: Array, kernel: Array) -> tuple[Array, _Saved]:
+    (batch, height, width, channels), features = x.shape, kernel.shape[-1]
+    down, across = -(-height // 4), -(-width // 4)
+    padded = hold(jnp.pad(x, ((0, 0), (1, 4 * down + 3 - height), (1, 4 * across + 3 - width), (0, 0))))
+    rows = _six(padded.reshape(batch, down + 1, 4, across + 1, 4, channels), axis=1)
+    groups = [_mixtures(_INPUT, _six(_mixture(weights, rows), axis=2)) for weights in _INPUT]
+    groups = [group.reshape(6, -1, channels) for group in groups]
+
+    def lines(group: Array, of_taps: np.ndarray) -> Array:
+        kernels = _product(of_taps, kernel.reshape(9, -1)).reshape(6, channels, features)
+        return hold(_pixels(list(_product(group, kernels)), axis=1)).reshape(batch, down, -1, features)
+
+    image = _pixels(list(map(lines, groups, _TAPS)), axis=2).reshape(batch, 4 * down, -1, features)
+    return image[:, :height, :width], (groups, kernel)
+
+
+def _held_forward(x: Array, kernel: Array) -> tuple[Array, _Saved]:
+    # Or the gradients of later steps would each make the picture from the products again.
+    image, saved = _forward(x, kernel)
+    return hold(image), saved
 
 
 @jax.jit
-def _backward(saved: tuple[list[Array], Array], gradient: Array) -> tuple[Array, Array]:
-    # The automatic gradient in the kernel would be a convolution of one channel, which is far slower.
-    lines, kernel = saved
+def _backward(saved: _Saved, gradient: Array) -> tuple[Array, Array]:
+    (groups, kernel), gradient = saved, hold(gradient)
+    _, height, width, features = gradient.shape
+    padded = jnp.pad(gradient, ((0, 0), (0, -height % 4), (0, -width % 4), (0, 0)))
+    tiles = padded.reshape(-1, 4, padded.shape[2] // 4, 4, features).transpose(1, 3, 0, 2, 4)
+    rows = [_transposed(row.reshape(4, -1, features)) for row in tiles]
 
-    def of_taps(line: Array, product_gradient: Array) -> Array:
-        padded, transposed = jnp.pad(line, ((1, 1), (0, 0))), hold(product_gradient.T)
-        shifted = (hold(padded[tap : tap + len(line)]) for tap in range(3))
-        return jnp.stack([hold(jnp.dot(transposed, part, precision=_EXACT)) for part in shifted])
+    def of_taps(group: Array, weights: np.ndarray, of_taps: np.ndarray) -> Array:
+        kernels = _product(_mixtures(_OUTPUT.T, list(_mixture(weights, rows))), group)
+        return _product(of_taps.T, kernels.reshape(6, -1))
 
-    transformed = list(map(of_taps, lines, _transform(gradient, _OUTPUT.T)))
-    kernel_gradient = jnp.stack([_combine(weights, transformed) for weights in _KERNEL.T])
-    return winograd(gradient, kernel[::-1, ::-1].mT), kernel_gradient.mT
-
-
-winograd.defvjp(_forward, _backward)
-
-
-def _transform(x: Float[Array, "b h w c"], matrix: np.ndarray) -> list[Float[Array, "pixels c"]]:
-    """Mixtures of the rows of each band of four, with the rows on either side if `matrix` has six columns.
-
-    Each mixture is one line, with a zero after every row: JAX 0.10 shares only long rows among cores.
-    """
-    batch, height, width, channels = x.shape
-    bands, count = -(-height // 4), matrix.shape[1]
-    above = (count - 4) // 2
-    padded = jnp.pad(hold(x), ((0, 0), (above, 4 * bands + 3 * above - height), (0, 1), (0, 0)))
-    padded = hold(padded).reshape(batch, -1, 4, width + 1, channels)
-    rows = [padded[:, row // 4 : row // 4 + bands, row % 4] for row in range(count)]
-    return [hold(_combine(weights, rows)).reshape(-1, channels) for weights in matrix]
+    first, *rest = map(of_taps, groups, _OUTPUT.T, _TAPS)
+    kernel_gradient = hold(sum(rest, first)).reshape(3, 3, features, -1).mT
+    return hold(winograd(gradient, hold(kernel[::-1, ::-1].mT))), kernel_gradient
 
 
-def _combine(weights: np.ndarray, arrays: Sequence[Array]) -> Array:
+winograd.defvjp(_held_forward, _backward)
+
+
+def _six(tiles: Array, axis: int) -> list[Array]:
+    """Along one axis, each tile's four pixels and the next tile's first two."""
+    before = (slice(None),) * axis
+    return [tiles[*before, :-1, i] for i in range(4)] + [tiles[*before, 1:, i] for i in range(2)]
+
+
+def _pixels(products: Sequence[Array], axis: int) -> Array:
+    """Four pixels from six products, along a new axis."""
+    first, *rest = (
+        weights.reshape(4, *[1] * (product.ndim - axis)) * jnp.expand_dims(product, axis)
+        for weights, product in zip(_OUTPUT.T, products, strict=True)
+    )
+    return sum(rest, first)
+
+
+def _transposed(matrices: Array) -> Array:
+    """Stored so. Without the padding, XLA stores them as they were and transposes them in every user."""
+    return hold(jnp.pad(hold(matrices).mT, ((0, 0), (0, 0), (0, 16))))[..., :-16]
+
+
+def _product(first: Array | np.ndarray, last: Array) -> Array:
+    # An exported program may run on an accelerator, whose rounding the transforms would magnify.
+    return hold(jnp.matmul(first, last, precision=lax.Precision.HIGHEST))
+
+
+def _mixtures(matrix: np.ndarray, arrays: Sequence[Array]) -> Array:
+    return hold(jnp.stack([_weighted_sum(weights, arrays) for weights in matrix]))
+
+
+def _mixture(weights: np.ndarray, arrays: Sequence[Array]) -> Array:
+    return hold(_weighted_sum(weights, arrays))
+
+
+def _weighted_sum(weights: np.ndarray, arrays: Sequence[Array]) -> Array:
     first, *rest = (array * weight for weight, array in zip(weights, arrays, strict=True) if weight)
     return sum(rest, first)

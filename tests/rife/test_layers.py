@@ -18,6 +18,15 @@ def normal(*shapes):
     return [rng.standard_normal(shape, np.float32) for shape in shapes]
 
 
+def assert_same_as_flax(fast, x, kernel, stride, padding):
+    def direct(x, kernel):
+        layer = nn.Conv(kernel.shape[-1], kernel.shape[:2], stride, padding=padding, use_bias=False)
+        return layer.apply({"params": {"kernel": kernel}}, x)
+
+    for ours, expected in zip(*(with_gradients(f, x, kernel) for f in (fast, direct)), strict=True):
+        np.testing.assert_allclose(ours, expected, atol=1e-4)
+
+
 def test_upconv_is_flaxs_transposed_convolution():
     x, kernel, bias = normal((2, 5, 7, 3), (4, 4, 3, 6), (6,))
     variables = {"params": {"kernel": kernel, "bias": bias}}
@@ -27,17 +36,25 @@ def test_upconv_is_flaxs_transposed_convolution():
 
 @pytest.mark.parametrize(
     ("height", "width", "stride"),
-    [(1, 5, 1), (8, 5, 1), (11, 5, 1), (11, 1, 1), (2, 2, 2), (8, 6, 2), (7, 6, 2)],
+    [(1, 5, 1), (8, 5, 1), (11, 5, 1), (11, 1, 1), (4, 8, 1), (2, 2, 2), (8, 6, 2), (7, 6, 2)],
 )
 def test_each_fast_convolution_is_flaxs_with_its_gradients(height, width, stride):
     x, kernel = normal((2, height, width, 4), (3, 3, 4, 6))
+    assert_same_as_flax(
+        winograd if stride == 1 else partial(convolve, stride=2), x, kernel, stride, padding=1
+    )
 
-    def direct(x, kernel):
-        return nn.Conv(6, (3, 3), stride, padding=1, use_bias=False).apply({"params": {"kernel": kernel}}, x)
 
-    fast = winograd if stride == 1 else partial(convolve, stride=2)
-    for ours, expected in zip(*(with_gradients(f, x, kernel) for f in (fast, direct)), strict=True):
-        np.testing.assert_allclose(ours, expected, atol=1e-4)
+@pytest.mark.parametrize(("channels", "features"), [(16, 4), (3, 16)])
+@pytest.mark.parametrize(("width", "stride"), [(6, 1), (5, 1), (8, 2), (6, 2)])
+def test_a_narrow_convolution_is_flaxs_with_its_gradients(channels, features, width, stride):
+    x, kernel = normal((2, 4, width, channels), (3, 3, channels, features))
+    assert_same_as_flax(partial(convolve, stride=stride), x, kernel, stride, padding=1)
+
+
+@pytest.mark.parametrize("side", [1, 2, 4, 7])
+def test_other_kernels_pad_as_flax_does(side):
+    assert_same_as_flax(convolve, *normal((1, 6, 5, 2), (side, side, 2, 3)), 1, padding="SAME")
 
 
 def test_spread_is_a_broadcast_with_its_gradient():
