@@ -7,6 +7,7 @@ import itertools
 import os
 import struct
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import BinaryIO, Final
 
@@ -56,10 +57,16 @@ def _paths(folder: Path) -> Iterator[Path]:
 def _write_segment(path: Path, encoder: Encoder, frames: Iterator[Frame], first_index: int) -> None:
     context = encoder.open()
     with atomic_path(path) as temporary, temporary.open("wb") as file:
-        for pts, frame in enumerate(frames):
-            picture = to_av(frame, encoder.picture)
-            picture.pts = pts
-            _write_packets(file, context.encode(picture), first_index)
+        try:
+            for pts, frame in enumerate(frames):
+                picture = to_av(frame, encoder.picture)
+                picture.pts = pts
+                _write_packets(file, context.encode(picture), first_index)
+        except BaseException:
+            # x265 can wait for ever if it is closed while it still has frames to look at.
+            with suppress(av.FFmpegError):
+                context.encode(None)
+            raise
         _write_packets(file, context.encode(None), first_index)
         file.flush()
         os.fsync(file.fileno())

@@ -15,6 +15,7 @@ import pytest
 from jaxvfi.inference.programs import synthesize_frame
 from jaxvfi.reporting import Reporter
 from jaxvfi.video.frames import interpolate_frames
+from jaxvfi.video.encoding import Encoder
 from jaxvfi.video.job import interpolate_video
 from tests.video.tools import (
     LOSSLESS,
@@ -79,6 +80,16 @@ def test_an_interrupted_job_resumes_to_the_same_frames(moving, tmp_path, suffix,
     assert (summary.frames, summary.reused_frames) == (242, 130 if suffix == ".gif" else 120)
     np.testing.assert_array_equal(read(output), read(whole))
     np.testing.assert_allclose(frame_times(output), np.arange(242) / 25, atol=1e-3)
+
+
+def test_an_interrupted_encoder_is_drained_before_it_is_closed(moving, tmp_path, monkeypatch):
+    """Closing x265 with frames inside it hangs about once in a hundred times."""
+    contexts, real_open = [], Encoder.open
+    monkeypatch.setattr(Encoder, "open", lambda self: contexts.append(real_open(self)) or contexts[-1])
+    with pytest.raises(KeyboardInterrupt):
+        interpolate_video(moving, tmp_path / "out.mp4", model="blend", factor=12, reporter=Interrupter())
+    with pytest.raises(EOFError):
+        contexts[-1].encode(None)
 
 
 def test_changed_options_and_input_are_named(moving, tmp_path, capsys):
