@@ -2,6 +2,7 @@
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import lax
 from jaxtyping import Array, Float
 
@@ -84,8 +85,24 @@ def _halve_backward(inputs: tuple[Array, Array], gradient: Array) -> tuple[Array
         return own + jnp.pad(passed, ((0, 0), (0, 0), (0, 1), (x.shape[-1], 0)))
 
     lower = from_row(2) + jnp.pad(from_row(0)[:, 1:], ((0, 0), (0, 1), (0, 0), (0, 0)))
-    (kernel_gradient,) = jax.vjp(lambda kernel: _direct(x, kernel, 2), kernel)[1](gradient)
-    return hold(jnp.stack([from_row(1), lower], axis=2)).reshape(x.shape), kernel_gradient
+    x_gradient = hold(jnp.stack([from_row(1), lower], axis=2)).reshape(x.shape)
+    return x_gradient, _halve_kernel_gradient(x, gradient)
+
+
+def _halve_kernel_gradient(x: Array, gradient: Array) -> Array:
+    """A matrix product for each row of taps."""
+    batch, height, width, channels = x.shape
+    planes = jnp.moveaxis(hold(x).reshape(batch, height, width // 2, 2 * channels), -1, 0)
+    planes = hold(jnp.pad(planes, ((0, 0), (0, 0), (1, 1), (1, 0))))
+    even, odd = planes.reshape(2, channels, batch, height // 2 + 1, 2, width // 2 + 1)
+    pixels = hold(gradient).reshape(-1, gradient.shape[-1])
+
+    def of_row(row: int) -> Array:
+        rows = np.s_[:, :, row // 2 : row // 2 + height // 2, row % 2]
+        columns = hold(jnp.stack([odd[rows][..., :-1], even[rows][..., 1:], odd[rows][..., 1:]]))
+        return hold(columns.reshape(3 * channels, -1) @ pixels).reshape(3, channels, -1)
+
+    return jnp.stack([of_row(row) for row in range(3)])
 
 
 _halve.defvjp(lambda x, kernel: (_halve(x, kernel), (x, kernel)), _halve_backward)

@@ -14,8 +14,8 @@ import pytest
 
 from jaxvfi.inference.programs import synthesize_frame
 from jaxvfi.reporting import Reporter
-from jaxvfi.video.frames import interpolate_frames
 from jaxvfi.video.encoding import Encoder
+from jaxvfi.video.frames import interpolate_frames
 from jaxvfi.video.job import interpolate_video
 from tests.video.tools import (
     LOSSLESS,
