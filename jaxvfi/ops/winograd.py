@@ -74,11 +74,11 @@ def _backward(saved: _Saved, gradient: Array) -> tuple[Array, Array]:
     tiles = padded.reshape(-1, 4, padded.shape[2] // 4, 4, features).transpose(1, 3, 0, 2, 4)
     rows = [_transposed(row.reshape(4, -1, features)) for row in tiles]
 
-    def of_taps(group: Array, weights: np.ndarray, of_taps: np.ndarray) -> Array:
+    def kernel_share(group: Array, weights: np.ndarray, of_taps: np.ndarray) -> Array:
         kernels = _product(_mixtures(_OUTPUT.T, list(_mixture(weights, rows))), group)
         return _product(of_taps.T, kernels.reshape(6, -1))
 
-    first, *rest = map(of_taps, groups, _OUTPUT.T, _TAPS)
+    first, *rest = map(kernel_share, groups, _OUTPUT.T, _TAPS)
     kernel_gradient = hold(sum(rest, first)).reshape(3, 3, features, -1).mT
     return hold(winograd(gradient, hold(kernel[::-1, ::-1].mT))), kernel_gradient
 
