@@ -16,6 +16,7 @@ from jaxvfi.training.loop import Loop
 from jaxvfi.training.losses import unsupported_terms
 from jaxvfi.training.placement import Placement
 from jaxvfi.training.plan import Plan
+from jaxvfi.weights.checks import check_settings
 
 
 def train(plan: Plan, reporter: Reporter = SILENT) -> Result:
@@ -46,6 +47,7 @@ def train(plan: Plan, reporter: Reporter = SILENT) -> Result:
 def place(config: Config) -> Placement:
     """Refuse a config whose parts do not fit together, and lay any other out on the devices."""
     model = config.model
+    check_settings(model)
     if not config.loss.weights:
         raise UserError("Every weight in [loss] is 0. Set one, such as l1 = 1.")
     if config.data.crop % model.size_multiple:

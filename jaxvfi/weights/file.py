@@ -10,15 +10,25 @@ from flax.traverse_util import flatten_dict, unflatten_dict
 
 from jaxvfi.errors import UserError
 from jaxvfi.files import write_atomically
-from jaxvfi.models.contract import Model, Variables, variable_shapes
+from jaxvfi.models.contract import Model, Variables
 from jaxvfi.models.registry import build_model, model_settings
+from jaxvfi.weights.checks import check_numbers, check_settings, check_variables, checksum
 
 FORMAT_VERSION = 1
+_UNREADABLE = (
+    safetensors.SafetensorError,
+    AttributeError,
+    KeyError,
+    OSError,
+    RecursionError,
+    TypeError,
+    ValueError,
+)
 
 
 def save_weights(path: Path, model: Model, variables: Variables) -> None:
     arrays = {name: np.asarray(array, order="C") for name, array in flatten_dict(variables, sep="/").items()}
-    header = {"format_version": FORMAT_VERSION, "model": model_settings(model)}
+    header = {"format_version": FORMAT_VERSION, "model": model_settings(model), "checksum": checksum(arrays)}
     write_atomically(path, safetensors.numpy.save(arrays, {"jaxvfi": json.dumps(header)}))
 
 
@@ -28,27 +38,20 @@ def load_weights(path: Path, *, check: bool = True) -> tuple[Model, Variables]:
         with safetensors.safe_open(path, "numpy") as file:
             header = json.loads((file.metadata() or {})["jaxvfi"])
             version, settings = header["format_version"], dict(header["model"])
-            arrays = file.get_tensors()
-    except (safetensors.SafetensorError, OSError, KeyError, TypeError, ValueError) as error:
+            arrays = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
+        variables = unflatten_dict(arrays, sep="/")
+    except _UNREADABLE as error:
         raise UserError(f"{path}: not a jaxvfi weights file, or a damaged one ({error})") from error
     if version != FORMAT_VERSION:
         raise UserError(f"{path}: weights format {version} needs a newer jaxvfi")
-    model, variables = build_model(settings), unflatten_dict(arrays, sep="/")
+    if "checksum" in header and header["checksum"] != checksum(arrays):
+        raise UserError(f"{path}: it is damaged: its arrays do not match the checksum in its metadata")
+    check_numbers(arrays, path)
+    try:
+        model = build_model(settings)
+        check_settings(model)
+    except UserError as error:
+        raise UserError(f"{path}: {error}") from error
     if check:
         check_variables(model, variables, path)
     return model, variables
-
-
-def check_variables(model: Model, variables: Variables, source: Path) -> None:
-    """Refuse variables whose names or shapes are not the model's."""
-    template = variable_shapes(model)
-    expected, found = (
-        {name: array.shape for name, array in flatten_dict(tree, sep="/").items()}
-        for tree in (template, variables)
-    )
-    for name in sorted(expected.keys() | found.keys()):
-        if expected.get(name) != found.get(name):
-            raise UserError(
-                f"{source}: '{name}' is {found.get(name, 'missing')}, "
-                f"but a '{model.kind}' model needs {expected.get(name, 'no such array')}"
-            )

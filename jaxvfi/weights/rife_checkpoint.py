@@ -11,6 +11,7 @@ from flax.traverse_util import flatten_dict, unflatten_dict
 from jaxvfi.errors import UserError
 from jaxvfi.models.contract import Variables, variable_shapes
 from jaxvfi.models.rife4 import DESIGNS, Rife4
+from jaxvfi.weights.checks import check_numbers
 from jaxvfi.weights.torch_file import ERRORS, MAX_BYTES, read_member, read_tensors
 
 CHECKPOINT_SUFFIXES = frozenset({".pkl", ".pth", ".pt", ".zip"})
@@ -57,8 +58,7 @@ def load_checkpoint(path: Path) -> tuple[Rife4, Variables]:
             cause = "is missing" if array is None else f"has the shape {tensors[key].shape}"
             raise UserError(f"{path}: not one of RIFE {', '.join(DESIGNS)}, since '{key}' {cause}")
         parameters[name] = np.array(array, np.float32, order="C")
-        if not np.isfinite(parameters[name]).all():
-            raise UserError(f"{path}: '{key}' holds numbers that are not finite")
+        check_numbers({key: parameters[name]}, path)
     return model, {"params": unflatten_dict(parameters, sep="/")}
 
 

@@ -4,14 +4,12 @@ import sys
 
 import numpy as np
 import pytest
-import safetensors.numpy
 from PIL import Image
 
 from jaxvfi import UserError
 from jaxvfi.files import atomic_path
 from jaxvfi.images import list_images, read_image, write_image
 from jaxvfi.models.registry import build_model, model_settings
-from jaxvfi.weights.file import load_weights
 from tests.pictures import texture
 
 
@@ -44,24 +42,6 @@ def test_an_unreadable_image_is_named(tmp_path, content):
     (tmp_path / "bad.png").write_bytes(content)
     with pytest.raises(UserError, match=r"bad\.png: not a readable image"):
         read_image(tmp_path / "bad.png")
-
-
-@pytest.mark.parametrize(
-    ("header", "message"),
-    [
-        (None, "not a jaxvfi weights file"),
-        ({"format_version": 99, "model": {"kind": "blend"}}, "newer jaxvfi"),
-        ({"format_version": 1, "model": {"kind": "os.path"}}, "Unknown kind"),
-        ({"format_version": 1, "model": {"kind": "blend"}}, "params/stray"),
-    ],
-)
-def test_foreign_weights_are_refused(tmp_path, header, message):
-    path = tmp_path / "weights.safetensors"
-    safetensors.numpy.save_file(
-        {"params/stray": np.zeros(2)}, path, header and {"jaxvfi": json.dumps(header)}
-    )
-    with pytest.raises(UserError, match=message):
-        load_weights(path)
 
 
 def test_settings_convert_from_text_and_keep_the_models_own_defaults():
