@@ -4,7 +4,7 @@ import argparse
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from jaxvfi.video.timeline import Summary
+    from jaxvfi.video.retime.timeline import Summary
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -15,7 +15,7 @@ from jaxvfi.data.tiles import scaled_size
 from jaxvfi.data.triplets import Triplet, time_of
 from jaxvfi.flow.estimate import luma, one_way_flow
 from jaxvfi.flow.settings import FlowSettings
-from jaxvfi.video.cuts import mark_cuts, thumbnail
+from jaxvfi.video.retime.cuts import mark_cuts, thumbnail
 
 Flaw = Literal["a cut", "a repeated frame", "uneven timing"]
 

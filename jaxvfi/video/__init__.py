@@ -1,1 +1,1 @@
-"""Decoding, retiming and encoding video."""
+"""A frame passes through `read`, `retime`, `pixels` and `write`, which `job` joins."""

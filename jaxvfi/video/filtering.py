@@ -7,7 +7,7 @@ import av
 from av.filter import Graph
 from av.filter.context import FilterContext
 
-from jaxvfi.video.opening import fraction
+from jaxvfi.video.ratios import fraction
 
 
 class FilterChain:

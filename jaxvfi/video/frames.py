@@ -12,12 +12,12 @@ import numpy as np
 from jaxvfi.errors import UserError
 from jaxvfi.inference.formats import Packed
 from jaxvfi.reporting import SILENT
-from jaxvfi.video.conversion import Converter
-from jaxvfi.video.rendering import ModelChoice, as_interpolator, render
-from jaxvfi.video.sources import IMAGE_RATE, PathName, as_paths, open_source
-from jaxvfi.video.timed import Timed
-from jaxvfi.video.timeline import Summary, Timeline
-from jaxvfi.video.timing import Timing
+from jaxvfi.video.pixels.conversion import Converter
+from jaxvfi.video.pixels.rendering import ModelChoice, as_interpolator, render
+from jaxvfi.video.read.sources import IMAGE_RATE, PathName, as_paths, open_source
+from jaxvfi.video.retime.options import Timing
+from jaxvfi.video.retime.source_frame import SourceFrame
+from jaxvfi.video.retime.timeline import Summary, Timeline
 from jaxvfi.weights.sources import DEFAULT_MODEL
 
 
@@ -57,13 +57,13 @@ def interpolate_frames(
             yield index / rate, np.array(convert(frame))
 
 
-def _timed_arrays(arrays: Iterable[np.ndarray], rate: Fraction) -> Iterator[Timed]:
+def _timed_arrays(arrays: Iterable[np.ndarray], rate: Fraction) -> Iterator[SourceFrame]:
     first = None
     # Copies, since a camera or a decoder may fill the same buffer again.
     for index, frame in enumerate(map(np.array, arrays)):
         first = frame if first is None else first
         if (frame.shape, frame.dtype) != (first.shape, first.dtype):
             raise UserError(f"Frame {index} is {frame.shape} {frame.dtype}, not {first.shape} {first.dtype}.")
-        yield Timed(index / rate, 1 / rate, frame)
+        yield SourceFrame(index / rate, 1 / rate, frame)
     if first is None:
         raise UserError("`start` is past the last frame.")

@@ -18,15 +18,15 @@ from jaxvfi.images import IMAGE_SUFFIXES, write_image
 from jaxvfi.inference.formats import Frame
 from jaxvfi.inference.interpolator import Interpolator
 from jaxvfi.reporting import SILENT, Reporter
-from jaxvfi.video.conversion import Converter
-from jaxvfi.video.destination import check_destination, sink_class
-from jaxvfi.video.encoding import Encoding
-from jaxvfi.video.rendering import ModelChoice, as_interpolator, describe_devices, render
-from jaxvfi.video.sinks import Sink
-from jaxvfi.video.sources import PathName, Source, as_paths, open_source
-from jaxvfi.video.timeline import Moment, Summary
-from jaxvfi.video.timing import Timing
-from jaxvfi.video.workspace import workspace
+from jaxvfi.video.pixels.conversion import Converter
+from jaxvfi.video.pixels.rendering import ModelChoice, as_interpolator, describe_devices, render
+from jaxvfi.video.read.sources import PathName, Source, as_paths, open_source
+from jaxvfi.video.retime.options import Timing
+from jaxvfi.video.retime.timeline import Moment, Summary
+from jaxvfi.video.write.destination import check_destination, sink_class
+from jaxvfi.video.write.encoding import Encoding
+from jaxvfi.video.write.sinks import Sink
+from jaxvfi.video.write.workspace import workspace
 from jaxvfi.weights.sources import DEFAULT_MODEL
 
 
@@ -59,14 +59,14 @@ def interpolate_video(
         opened = open_source(paths, timing, reporter)
         check_destination(target, opened.files, overwrite)
         sink = make_sink(opened, target, timing, wishes)
-        job = _Job(opened, sink, as_interpolator(model), timing, wishes, reporter)
+        job = _VideoJob(opened, sink, as_interpolator(model), timing, wishes, reporter)
         return job.run(target, overwrite)
     except (OSError, av.FFmpegError) as error:
         raise UserError(f"{target}: cannot write it: {error.strerror or error}") from error
 
 
 @dataclasses.dataclass(frozen=True)
-class _Job:
+class _VideoJob:
     source: Source
     sink: Sink
     model: Interpolator

@@ -5,6 +5,7 @@ import subprocess
 from fractions import Fraction
 from typing import ClassVar
 
+import cv2
 import numpy as np
 
 from jaxvfi.cli.main import main
@@ -110,3 +111,10 @@ def positions(frames):
 
 def assert_positions(frames, expected, tolerance=0.6):
     np.testing.assert_allclose(positions(frames), list(expected), atol=tolerance)
+
+
+DOUBLED = np.minimum(3 * np.arange(24), 66)
+
+
+def read_folder(folder):
+    return np.stack([cv2.imread(str(path)) for path in sorted(folder.glob("*.png"))])

@@ -1,0 +1,1 @@
+"""What frames are like, converting them, and making new ones."""

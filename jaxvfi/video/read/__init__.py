@@ -1,0 +1,1 @@
+"""From a file to progressive frames with exact times."""

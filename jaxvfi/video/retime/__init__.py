@@ -1,0 +1,1 @@
+"""From source frames to the moment that each output frame shows."""

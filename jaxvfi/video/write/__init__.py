@@ -1,0 +1,1 @@
+"""From frames to a finished file, with the other tracks beside them."""
