@@ -2,25 +2,32 @@
 
 import json
 import os
+import re
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from platformdirs import user_cache_path
-
 from jaxvfi.errors import UserError
 
 
-def cache_directory() -> Path:
-    """The folder for everything that can be computed again. `JAXVFI_CACHE` moves it."""
-    return Path(os.environ.get("JAXVFI_CACHE") or user_cache_path("jaxvfi"))
+def local_path(path: str | Path) -> Path:
+    """Where to write. An address or a lone dash would otherwise become a local file of that name."""
+    # `Path` has already made one slash of two. A single letter is a drive.
+    if re.match(r"[A-Za-z][\w+.-]+:[/\\]", str(path)):
+        raise UserError(
+            f"{path}: only local paths can be written, not addresses. Mount it, or copy it later."
+        )
+    if str(path) == "-":
+        raise UserError("This cannot be written to standard output. Give a path in place of '-'.")
+    return Path(path).expanduser()
 
 
 @contextmanager
 def atomic_path(path: Path) -> Iterator[Path]:
     """Yield a temporary path that takes the name `path` once the block has finished without error."""
+    local_path(path)
     temporary = path.with_name(f".{uuid.uuid4().hex[:12]}.partial{path.suffix}")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -44,6 +51,7 @@ def write_json(path: Path, content: Any) -> None:
 
 def check_writable(path: Path) -> None:
     """So that a bad output path surfaces before the work, not after it."""
+    local_path(path)
     nearest = next(folder for folder in path.absolute().parents if folder.exists())
     if (path.exists() and not path.is_file()) or not (nearest.is_dir() and os.access(nearest, os.W_OK)):
         raise UserError(f"{path}: cannot write a file there.")

@@ -5,7 +5,7 @@ from dataclasses import asdict
 from pathlib import Path
 
 from jaxvfi.cli.train import add_shared_arguments, exit_status, prepare
-from jaxvfi.files import check_writable, write_json
+from jaxvfi.files import check_writable, local_path, write_json
 
 TAKES_CONFIG_FIELDS = True
 
@@ -43,6 +43,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     json_path = arguments.json or arguments.workdir / "comparison.json"
+    local_path(arguments.workdir)
     check_writable(json_path)
     prepare(arguments)
     from jaxvfi.cli.console import console_reporter

@@ -5,7 +5,7 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from jaxvfi.errors import UserError
-from jaxvfi.files import write_atomically
+from jaxvfi.files import local_path, write_atomically
 
 _PROGRAM_SUFFIXES = (".jax", ".jaxexport")
 _DEFAULT_SIZE = "1280x720"
@@ -30,7 +30,7 @@ def run(arguments: Namespace) -> None:
     from jaxvfi.weights.file import save_weights
     from jaxvfi.weights.sources import DEFAULT_MODEL
 
-    path = arguments.output
+    path = local_path(arguments.output)
     is_program = path.suffix.lower() in _PROGRAM_SUFFIXES
     if not is_program and path.suffix.lower() != ".safetensors":
         raise UserError(f"{path}: end the name with .safetensors for weights, or with .jax for a program")

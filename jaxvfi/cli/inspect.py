@@ -4,6 +4,7 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from jaxvfi.errors import UserError
+from jaxvfi.files import local_path
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -27,7 +28,7 @@ def run(arguments: Namespace) -> None:
     from jaxvfi.inspection.figures import write_figures
     from jaxvfi.weights.sources import DEFAULT_MODEL
 
-    folder = arguments.output
+    folder = local_path(arguments.output)
     if folder.exists() and not folder.is_dir():
         raise UserError(f"{folder}: it is a file, not a folder")
     if any(folder.glob("*")) and not arguments.overwrite:

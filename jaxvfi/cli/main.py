@@ -8,12 +8,12 @@ import argparse
 import atexit
 import gc
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, nullcontext
 from functools import cache
 from importlib import import_module
 
 from jaxvfi.errors import UserError
-from jaxvfi.files import cache_directory
 
 _COMMANDS = {
     "interpolate": "make a video smoother or slower",
@@ -24,6 +24,7 @@ _COMMANDS = {
     "scale": "measure training throughput over devices, batch sizes and precisions",
     "compare": "train several configs at an equal budget and tabulate them",
     "pack": "write clips as one small file to train from elsewhere",
+    "cache": "list or clear what is kept on disk",
 }
 
 
@@ -45,9 +46,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         arguments = parser.parse_args(words[1:])
 
     try:
-        _import_libraries()
-        _set_up_jax()
-        return command.run(arguments) or 0
+        with _jax_set_up() if getattr(command, "NEEDS_JAX", True) else nullcontext():
+            return command.run(arguments) or 0
     except UserError as error:
         print(f"error: {error}", file=sys.stderr)
         return 1
@@ -66,13 +66,19 @@ def _import_libraries() -> None:
     atexit.register(gc.freeze)
 
 
-def _set_up_jax() -> None:
-    """Keep memory between calls, and compiled programs between runs."""
+@contextmanager
+def _jax_set_up() -> Iterator[None]:
+    """Let memory be kept between calls, and keep compiled programs between runs."""
+    _import_libraries()
     import jax
 
-    from jaxvfi.allocator import reuse_freed_memory
+    from jaxvfi.allocator import use_one_heap
+    from jaxvfi.caches import program_folder, tending_programs
 
-    reuse_freed_memory()
+    use_one_heap()
     if not jax.config.values["jax_compilation_cache_dir"]:
-        jax.config.update("jax_compilation_cache_dir", str(cache_directory() / "compiled"))
+        jax.config.update("jax_compilation_cache_dir", str(program_folder()))
         jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.1)
+    is_ours = jax.config.values["jax_compilation_cache_dir"] == str(program_folder())
+    with tending_programs() if is_ours else nullcontext():
+        yield

@@ -1,9 +1,10 @@
-"""Write clips as one small file of frames, to train from on a machine without TensorFlow or PyAV."""
+"""Write clips as one small file of frames, to train from on a machine without PyAV."""
 
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from jaxvfi.errors import UserError
+from jaxvfi.files import check_writable
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -32,6 +33,7 @@ def run(arguments: Namespace) -> None:
     from jaxvfi.data.config import DataConfig
     from jaxvfi.data.packing import write_pack
 
+    check_writable(arguments.output)
     if arguments.output.exists() and not arguments.overwrite:
         raise UserError(f"{arguments.output}: it exists. Give --overwrite to replace it.")
     config = DataConfig(

@@ -6,14 +6,15 @@ from pathlib import Path
 
 from jaxvfi.cli.train import add_shared_arguments, prepare
 from jaxvfi.errors import UserError
-from jaxvfi.files import check_writable, write_json
+from jaxvfi.files import check_writable, local_path, write_json
+from jaxvfi.precision import PRECISIONS
 
 TAKES_CONFIG_FIELDS = True
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.epilog = "Config fields follow as for `train`. Without --data, the demonstration is measured."
-    add, precisions = parser.add_argument, ["float32", "bfloat16"]
+    add = parser.add_argument
     add("--config", metavar="NAME", required=True, help="a named config or a TOML file")
     add("--devices", type=int, nargs="+", metavar="N", help="default: 1, 2, 4 and so on, up to all")
     add(
@@ -25,7 +26,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="default: the config's, and twice it",
     )
     add(
-        "--precisions", "--precision", nargs="+", choices=precisions, default=precisions, help="default: both"
+        "--precisions",
+        "--precision",
+        nargs="+",
+        choices=PRECISIONS,
+        default=["float32", "bfloat16"],
+        help="default: float32 and bfloat16",
     )
     add("--timed-steps", type=int, default=10, metavar="N", help="default: 10")
     add("--simulate", type=int, metavar="N", help="split the CPU into N simulated devices, and use those")
@@ -35,7 +41,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    folder = arguments.output or Path("runs", f"scale-{Path(arguments.config).stem}")
+    folder = local_path(arguments.output or Path("runs", f"scale-{Path(arguments.config).stem}"))
     json_path, plot_path = arguments.json or folder / "scale.json", folder / "scale.png"
     check_writable(json_path)
     check_writable(plot_path)

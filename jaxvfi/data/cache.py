@@ -2,7 +2,7 @@
 
 import hashlib
 import shutil
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -10,10 +10,10 @@ from typing import Any
 import cv2
 from filelock import FileLock, Timeout
 
+from jaxvfi.caches import Lease, data_cap, data_folder, in_units, trim_data
 from jaxvfi.data.batch import Needs
-from jaxvfi.data.records import FORMAT_VERSION, Record, Records, is_whole, write_shard
+from jaxvfi.data.records import FORMAT_VERSION, DamagedShard, Record, Records, is_whole, write_shard
 from jaxvfi.errors import UserError
-from jaxvfi.files import cache_directory
 from jaxvfi.reporting import Reporter
 
 SHARD_SUFFIX = ".records"
@@ -23,10 +23,6 @@ _RECORDS_PER_SHARD = 128
 _PACKAGE = Path(__file__).parents[1]
 
 
-def cache_root() -> Path:
-    return cache_directory() / "data"
-
-
 def cache_folder(kind: str, needs: Needs, *key: Any) -> Path:
     """A folder named by `key`, and by the code and settings of the flow, so that it is never stale."""
     methods = {"dis", *([needs.flow.method] if needs.flow else [])}
@@ -34,7 +30,7 @@ def cache_folder(kind: str, needs: Needs, *key: Any) -> Path:
         f"flow/{module}.py" for module in ["estimate", "recovery", "settings", *sorted(methods)]
     )
     description = repr((FORMAT_VERSION, _SAMPLING_VERSION, cv2.__version__, code, needs, key))
-    return cache_root() / f"{kind}-{hashlib.sha256(description.encode()).hexdigest()[:16]}"
+    return data_folder() / f"{kind}-{hashlib.sha256(description.encode()).hexdigest()[:16]}"
 
 
 def source_digest(modules: Iterable[str]) -> str:
@@ -62,6 +58,17 @@ def building(folder: Path, reporter: Reporter) -> Iterator[None]:
         lock.release()
 
 
+class CachedRecords(Records):
+    """A shard that proves damaged is removed, so that the next run makes it again."""
+
+    def _record(self, number: int) -> Record:
+        try:
+            return super()._record(number)
+        except DamagedShard as error:
+            error.path.unlink(missing_ok=True)
+            raise UserError(f"{error} It has been removed; the same command computes it again.") from error
+
+
 def numbered_records(
     folder: Path, count: int, make: Callable[[range], Iterable[Record]], task: str, reporter: Reporter
 ) -> Records:
@@ -75,22 +82,21 @@ def numbered_records(
             if not is_whole(path):
                 write_shard(path, make(span))
             reporter.progress(task, span.stop, count)
-    return Records(shards)
+    return CachedRecords(shards)
 
 
-def announce(folders: Iterable[Path], size: int, content: str, reporter: Reporter) -> None:
-    """State the cache's size before any work, and refuse if what is missing of it does not fit."""
-    reporter.say(f"Cache: up to {_in_units(size)} for {content}, in {cache_root()}.")
-    present = sum(path.stat().st_size for folder in folders for path in folder.glob(f"[!.]*{SHARD_SUFFIX}"))
-    free = shutil.disk_usage(
-        next(path for path in [cache_root(), *cache_root().parents] if path.exists())
-    ).free
-    if size - present > free:
+def reserve(folders: Sequence[Path], size: int, content: str, reporter: Reporter) -> Lease:
+    """Before any work: state the cache's size, make room under the cap, and refuse if the disk is short."""
+    reporter.say(f"Cache: up to {in_units(size)} for {content}, in {data_folder()}.")
+    lease = Lease(folders)
+    missing = size - sum(
+        path.stat().st_size for folder in folders for path in folder.glob(f"[!.]*{SHARD_SUFFIX}")
+    )
+    if removed := sum(entry.size for entry in trim_data(data_cap() - max(missing, 0))):
+        reporter.say(f"Removed {in_units(removed)} of unused caches, to stay within {in_units(data_cap())}.")
+    if missing > (free := shutil.disk_usage(data_folder()).free):
         raise UserError(
-            f"{cache_root()}: {_in_units(size - present)} is needed and only {_in_units(free)} is free. "
-            "Delete old caches there, lower cache_gigabytes, or move it with JAXVFI_CACHE."
+            f"{data_folder()}: {in_units(missing)} is needed and only {in_units(free)} is free. "
+            "Run `jaxvfi cache --clear`, lower cache_gigabytes, or move it with JAXVFI_CACHE."
         )
-
-
-def _in_units(size: int) -> str:
-    return f"{size / 1e9:.1f} GB" if size >= 1e9 else f"{size / 1e6:.1f} MB"
+    return lease

@@ -7,16 +7,17 @@ from functools import partial
 from jaxvfi.data.batch import Needs
 from jaxvfi.data.clips import FrameClip
 from jaxvfi.data.config import DataConfig
-from jaxvfi.data.order import Source, Stream, generator, mix
+from jaxvfi.data.order import Stream, generator
 from jaxvfi.data.records import Record
 from jaxvfi.data.scenes import scene_tiles
 from jaxvfi.data.sequences import SequenceSampler
+from jaxvfi.data.source import Source, mix
 from jaxvfi.data.tiles import cut_tiles
 from jaxvfi.errors import UserError
 
 
-def live_source(runs: Sequence[FrameClip], config: DataConfig, needs: Needs, seed: int) -> Source:
-    """Each call computes flow once and gives `tiles_per_triplet` tiles."""
+def open_live(runs: Sequence[FrameClip], config: DataConfig, needs: Needs, seed: int) -> Source:
+    """Each draw computes flow once and gives `tiles_per_triplet` tiles."""
     runs = [run for run in runs if run.triplets(config.max_gap, needs.midpoint_only)]
     if not runs:
         raise UserError(f"{config.path}: it holds no triplet within a max_gap of {config.max_gap}.")
@@ -29,4 +30,4 @@ def live_source(runs: Sequence[FrameClip], config: DataConfig, needs: Needs, see
 
     textures = sampler.textures() if config.synthetic else []
     scenes = partial(scene_tiles, textures, config, needs, seed, config.tiles_per_triplet)
-    return mix(real, scenes, config.synthetic)
+    return Source(mix(real, scenes, config.synthetic), config.tiles_per_triplet)

@@ -1,16 +1,9 @@
 """The order of training examples, as a pure function of the seed and an example's number."""
 
-import math
-from collections.abc import Callable
 from enum import IntEnum
 from functools import lru_cache
 
 import numpy as np
-
-from jaxvfi.data.records import Record
-
-Source = Callable[[int], list[Record]]
-"""From a number to the tiles of one triplet. Each call to a source gives equally many."""
 
 
 class Stream(IntEnum):
@@ -40,13 +33,3 @@ def shuffled(number: int, size: int, seed: int) -> int:
 @lru_cache(maxsize=8)
 def _permutation(size: int, seed: int, epoch: int) -> np.ndarray:
     return generator(seed, Stream.ORDER, size, epoch).permutation(size)
-
-
-def mix(real: Source, synthetic: Source, share: float) -> Source:
-    """Evenly interleaved, so that each source is read in its own order, with nothing skipped."""
-
-    def source(number: int) -> list[Record]:
-        before, after = math.floor(number * share), math.floor((number + 1) * share)
-        return synthetic(before) if after > before else real(number - before)
-
-    return source

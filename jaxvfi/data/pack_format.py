@@ -1,4 +1,4 @@
-"""A pack: one shard of short runs of WebP frames, which needs neither PyAV nor TensorFlow to read."""
+"""A pack: one shard of short runs of WebP frames, which can be read without PyAV."""
 
 from collections.abc import Sequence
 from pathlib import Path

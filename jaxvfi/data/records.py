@@ -68,8 +68,9 @@ class Records(Sequence[Record]):
     def __getitem__(self, position: slice) -> list[Record]: ...
     def __getitem__(self, position: int | slice) -> Record | list[Record]:
         number = range(len(self))[position]
-        if isinstance(number, range):
-            return [self[each] for each in number]
+        return [self._record(each) for each in number] if isinstance(number, range) else self._record(number)
+
+    def _record(self, number: int) -> Record:
         shard = int(np.searchsorted(self._starts, number, side="right")) - 1
         path, index, entry = self._paths[shard], self._indices[shard], number - self._starts[shard]
         start = int(index["end"][entry - 1]) if entry else 0

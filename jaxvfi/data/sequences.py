@@ -7,14 +7,15 @@ from functools import partial
 import numpy as np
 
 from jaxvfi.data.batch import Needs
-from jaxvfi.data.cache import announce, cache_folder, numbered_records
+from jaxvfi.data.cache import cache_folder, numbered_records, reserve
 from jaxvfi.data.clips import FrameClip
 from jaxvfi.data.compression import codec_key, resized_and_compressed
 from jaxvfi.data.config import DataConfig
-from jaxvfi.data.order import Source, Stream, generator, shuffled
+from jaxvfi.data.order import Stream, generator, shuffled
 from jaxvfi.data.parallel import ordered_map
-from jaxvfi.data.records import Record, Records
+from jaxvfi.data.records import Record
 from jaxvfi.data.scenes import MAX_TEXTURES, SceneCache
+from jaxvfi.data.source import Source, in_shuffled_order, mix
 from jaxvfi.data.teacher import frames_with_flows, taught, teacher_folder
 from jaxvfi.data.tiles import (
     Frames,
@@ -85,8 +86,8 @@ def open_sequences(
     wanted: int,
     seed: int,
     reporter: Reporter,
-) -> tuple[Source, Records | None]:
-    """The source of real examples, and the tiles of generated scenes, for a run that reads `wanted`."""
+) -> Source:
+    """For a run that reads `wanted` examples."""
     is_cached = bool(needs.flow or needs.teacher)
     sampler = SequenceSampler(clips, config, needs, config.sampling_seed if is_cached else seed)
     budget = config.cache_gigabytes * 1e9
@@ -105,18 +106,22 @@ def open_sequences(
     )
     texture_count = min(MAX_TEXTURES, scene_count)
     scenes = SceneCache(config, needs, scene_count, f"{folder.name}-{texture_count}")
+    lease = None
     if count or scene_count:
         size = count * record_bytes + scene_count * tile_bytes(config, needs)
         content = f"the flow of {count} triplets" + f" and {scene_count} generated tiles" * bool(scene_count)
-        announce([folder, scenes.folder], size, content, reporter)
+        lease = reserve([folder] * bool(count) + [scenes.folder] * bool(scene_count), size, content, reporter)
     reporter.say(f"Training on {len(clips)} sequences.")
     flows = partial(ordered_map, sampler.flows)
     records = numbered_records(folder, count, flows, "Caching flow", reporter) if count else None
 
-    def source(number: int) -> list[Record]:
+    def real(number: int) -> list[Record]:
         if records is None:
             return [sampler.whole(number)]
         number = shuffled(number, len(records), seed)
         return [sampler.with_frames(number, records[number])]
 
-    return source, scenes.open(partial(sampler.textures, texture_count), reporter) if scene_count else None
+    if not scene_count:
+        return Source(real, lease=lease)
+    generated = scenes.open(partial(sampler.textures, texture_count), reporter)
+    return Source(mix(real, in_shuffled_order(generated, seed), config.synthetic), lease=lease)

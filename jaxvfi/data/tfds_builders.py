@@ -9,6 +9,7 @@ import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, ClassVar
+from unittest.mock import patch
 
 import cv2
 import numpy as np
@@ -22,6 +23,7 @@ from jaxvfi.data.holdout import split_dataset
 from jaxvfi.data.layouts import open_dataset
 from jaxvfi.data.omissions import Omissions
 from jaxvfi.data.screening import Recent
+from jaxvfi.data.tfds_shards import has_array_record, write_parquet
 from jaxvfi.data.tfds_source import data_directory, import_tfds
 from jaxvfi.data.triplets import Triplet
 from jaxvfi.errors import UserError, suggestion
@@ -40,12 +42,16 @@ class _Runs(tfds.core.GeneratorBasedBuilder, skip_registration=True):  # type: i
     FRAMES = 3
 
     def __init__(self, **options: Any) -> None:
-        # ArrayRecord, since training reads examples in any order.
-        super().__init__(**{"file_format": "array_record", **options})
+        super().__init__(**options)
+        if not (options.get("file_format") or self.is_prepared()):
+            # Both can be read in any order, as training does, and written without TensorFlow.
+            self.info.set_file_format("array_record" if has_array_record() else "parquet", override=True)
 
     def download_and_prepare(self, *, download_config: Any = None, **options: Any) -> None:
         download_config = (download_config or tfds.download.DownloadConfig()).replace(try_download_gcs=False)
-        super().download_and_prepare(download_config=download_config, **options)
+        adapter = tfds.core.file_adapters.ParquetFileAdapter
+        with patch.object(adapter, "write_examples", staticmethod(write_parquet)):
+            super().download_and_prepare(download_config=download_config, **options)
 
     @property
     def folders(self) -> tuple[str, ...]:

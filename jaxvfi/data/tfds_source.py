@@ -10,7 +10,7 @@ from typing import Any
 
 from jaxvfi.data.clips import StoredRun
 from jaxvfi.data.dataset import Dataset, Protocol
-from jaxvfi.data.pipeline import import_tensorflow
+from jaxvfi.data.tfds_shards import open_split
 from jaxvfi.data.triplets import Triplet
 from jaxvfi.errors import UserError
 from jaxvfi.images import natural_order
@@ -22,8 +22,8 @@ _INFO = "dataset_info.json"
 
 
 def import_tfds() -> Any:
+    os.environ.setdefault("NO_GCE_CHECK", "true")
     try:
-        import_tensorflow()
         import tensorflow_datasets as tfds
     except ImportError as error:
         raise UserError(
@@ -80,31 +80,24 @@ def open_prepared(folder: Path, name: str) -> Dataset | None:
 
 class _Prepared:
     def __init__(self, folder: Path, name: str) -> None:
-        self._tfds = import_tfds()
-        self._builder = self._tfds.builder_from_directory(folder)
-        info = self._builder.info
+        tfds = import_tfds()
+        builder = tfds.builder_from_directory(folder)
+        info = builder.info
         self.info_path = folder / _INFO
         self.counts = {split: info.splits[split].num_examples for split in info.splits}
         self.metadata = dict(info.metadata or {})
         self._keys = _find_frames(info.features.get_tensor_info(), name)
-        self._decoders = self._tfds.decode.SkipDecoding()
-        for key in reversed(self._keys):
-            self._decoders = {key: self._decoders}
-        self._sources = {}
-        if info.file_format == self._tfds.core.FileFormat.ARRAY_RECORD:
-            # A data source cannot skip the decoding of a sequence, so its records are parsed here.
-            raw = self._tfds.decode.DeserializeMethod.RAW_BYTES
-            self._sources = self._builder.as_data_source(deserialize_method=raw)
-            self._parser = self._tfds.core.example_parser.ExampleParserNp(info.features.get_serialized_info())
+        self._readers = {split: open_split(builder, split) for split in info.splits}
+        # A data source cannot skip the decoding of a sequence, so the records are parsed here.
+        self._parser = tfds.core.example_parser.ExampleParserNp(info.features.get_serialized_info())
         self.example = lru_cache(maxsize=32)(self._read)
 
     def _read(self, split: str, index: int) -> dict[str, Any]:
-        if self._sources:
-            example = self._parser.parse_example(self._sources[split][index])
-        else:
-            # TFRecord files allow no random access, but a slice skips to its place without decoding.
-            one = self._builder.as_dataset(split=f"{split}[{index}:{index + 1}]", decoders=self._decoders)
-            example = next(one.as_numpy_iterator())
+        record = self._readers[split](index)
+        try:
+            example = self._parser.parse_example(record)
+        except Exception as error:  # Those of TFDS and of protobuf share no other base.
+            raise UserError(f"{self.info_path.parent}: example {index} of {split} is damaged.") from error
         frames = example
         for key in self._keys:
             frames = frames[key]

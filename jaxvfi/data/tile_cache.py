@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 
 from jaxvfi.data.batch import Needs
-from jaxvfi.data.cache import SHARD_SUFFIX, announce, building, cache_folder
+from jaxvfi.data.cache import SHARD_SUFFIX, CachedRecords, building, cache_folder, reserve
 from jaxvfi.data.clips import Clip, DamagedClip
 from jaxvfi.data.compression import codec_key, resized_and_compressed
 from jaxvfi.data.config import DataConfig
@@ -20,8 +20,9 @@ from jaxvfi.data.footage import Draw, Stretch, balanced_shares, draw_along
 from jaxvfi.data.omissions import Omissions
 from jaxvfi.data.order import Stream, generator
 from jaxvfi.data.parallel import ordered_map
-from jaxvfi.data.records import Record, Records, is_whole, write_shard
+from jaxvfi.data.records import Record, is_whole, write_shard
 from jaxvfi.data.scenes import MAX_TEXTURES, SceneCache
+from jaxvfi.data.source import Source, in_shuffled_order, mix
 from jaxvfi.data.teacher import frames_with_flows, taught, teacher_folder
 from jaxvfi.data.tiles import TEXTURE_SIDE, cut_texture, cut_tiles, tile_bytes
 from jaxvfi.errors import UserError
@@ -53,9 +54,10 @@ def open_tiles(
     needs: Needs,
     data_key: str,
     wanted: int,
+    seed: int,
     omissions: Omissions,
     reporter: Reporter,
-) -> tuple[Records, Records | None]:
+) -> Source:
     """The tiles of the footage and of generated scenes, for a run that reads `wanted` examples."""
     jobs, scene_count = _plan(stretches, config, needs, wanted, omissions)
     # Fields that have no bearing on the tiles stay out of the key; the jobs hold the effect of some others.
@@ -71,9 +73,8 @@ def open_tiles(
     tiles, textures = sum(job.tiles for job in jobs), sum(job.textures for job in jobs)
     size = (tiles + scene_count) * tile_bytes(config, needs) + textures * _TEXTURE_BYTES
     content = f"{tiles} tiles of {config.tile_side} pixels from {len(jobs)} of {len(stretches)} clips"
-    announce(
-        [folder, scenes.folder], size, content + f" and {scene_count} generated" * bool(scene_count), reporter
-    )
+    content += f" and {scene_count} generated" * bool(scene_count)
+    lease = reserve([folder] + [scenes.folder] * bool(scene_count), size, content, reporter)
 
     builder = _Builder(folder, config, needs, omissions)
     with building(folder, reporter):
@@ -81,11 +82,14 @@ def open_tiles(
         for job in jobs:
             builder.add(job, partial(_show, reporter, done, tiles))
             _show(reporter, done := done + job.tiles, tiles, 0)
-    real = Records(builder.shards)
+    real = CachedRecords(builder.shards)
     if not real:
         raise omissions.nothing_left(config.path)
     reporter.say(f"{len(real)} tiles of footage are ready.")
-    return real, scenes.open(builder.textures, reporter) if scene_count else None
+    draw = in_shuffled_order(real, seed)
+    if scene_count:
+        draw = mix(draw, in_shuffled_order(scenes.open(builder.textures, reporter), seed), config.synthetic)
+    return Source(draw, lease=lease)
 
 
 def _show(reporter: Reporter, before: int, total: int, done: int) -> None:
@@ -148,9 +152,9 @@ class _Builder:
         self._texture_shards.append(self._shard(job, "textures"))
 
     def textures(self) -> list[np.ndarray]:
-        textures = [record["texture"] for record in Records(self._texture_shards)]
+        textures = [record["texture"] for record in CachedRecords(self._texture_shards)]
         # The clips that were to give them may all have been left out.
-        return textures or [record["frames"][1] for record in Records(self.shards)[:MAX_TEXTURES]]
+        return textures or [record["frames"][1] for record in CachedRecords(self.shards)[:MAX_TEXTURES]]
 
     def _shard(self, job: _Job, part: int | str) -> Path:
         return self._folder / f"{job.number}-{part}{SHARD_SUFFIX}"

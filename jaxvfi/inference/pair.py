@@ -8,11 +8,13 @@ from typing import Any
 import jax
 import numpy as np
 
+from jaxvfi.allocator import reusing_memory
 from jaxvfi.errors import UserError
 from jaxvfi.flow.estimate import pair_flow
 from jaxvfi.inference.formats import Frame, FrameFormat, check_size
 from jaxvfi.inference.programs import encode_pair, synthesize_frame
 from jaxvfi.models.contract import Model, Variables
+from jaxvfi.precision import Precision, products
 
 BISECTION_DEPTH = 5
 """A midpoint-only model reaches the multiple of 1/32 nearest to t."""
@@ -26,12 +28,13 @@ class Pair:
         model: Model,
         variables: Variables,
         device: Any,
+        precision: Precision,
         layout: FrameFormat,
         frame0: Frame,
         frame1: Frame,
     ) -> None:
         self._model, self._variables, self._device, self._layout = model, variables, device, layout
-        self._frames = (frame0, frame1)
+        self._precision, self._frames = precision, (frame0, frame1)
         self.size = layout.size(frame0)
         check_size(*self.size)
         padded_size = model.padded_size(*self.size, layout.size_multiple)
@@ -42,8 +45,7 @@ class Pair:
 
     def at(self, t: float) -> Frame:
         """The frame at time t in [0, 1]. The ends, and any time between equal frames, are the inputs."""
-        if not 0 <= t <= 1:
-            raise UserError(f"t must be from 0 to 1, not {t}.")
+        t = checked_time(t)
         if self._model.midpoint_only:
             t = round(t * 2**BISECTION_DEPTH) / 2**BISECTION_DEPTH
         if self._still or t in (0, 1):
@@ -54,7 +56,8 @@ class Pair:
         """The frames at several times. Two are made at once, so that cores wait less for each other."""
         if self._model.midpoint_only or self._still or len(times) < 2:
             return [self.at(t) for t in times]
-        jax.block_until_ready(self._encoded)
+        with reusing_memory(self._device):
+            jax.block_until_ready(self._encoded)
         with ThreadPoolExecutor(2) as pool:
             return list(pool.map(self.at, times))
 
@@ -71,11 +74,13 @@ class Pair:
 
     @cached_property
     def _encoded(self) -> Any:
-        return encode_pair(*self._arguments, jax.device_put(self.padded, self._device), self.flow)
+        with products(self._precision):
+            return encode_pair(*self._arguments, jax.device_put(self.padded, self._device), self.flow)
 
     def _synthesize(self, t: float) -> Frame:
-        frame = synthesize_frame(*self._arguments, *self._encoded, np.float32(t))
-        return self._layout.fit(jax.device_get(frame), *self.size)
+        with reusing_memory(self._device), products(self._precision):
+            frame = jax.device_get(synthesize_frame(*self._arguments, *self._encoded, np.float32(t)))
+        return self._layout.fit(frame, *self.size)
 
     @cached_property
     def _middle(self) -> Frame:
@@ -90,8 +95,18 @@ class Pair:
         if later not in self._halves:
             # Times usually come in order, so one half at each depth is all that is worth its memory.
             frames = (self._middle, self._frames[1]) if later else (self._frames[0], self._middle)
-            self._halves = {later: Pair(self._model, self._variables, self._device, self._layout, *frames)}
+            half = Pair(self._model, self._variables, self._device, self._precision, self._layout, *frames)
+            self._halves = {later: half}
         return self._halves[later].at(2 * t - later)
+
+
+def checked_time(t: Any) -> float:
+    try:
+        if 0 <= float(t) <= 1:
+            return float(t)
+    except (OverflowError, TypeError, ValueError):
+        pass
+    raise UserError(f"t must be from 0 to 1, not {t!r:.80}.")
 
 
 def _equal(first: np.ndarray, last: np.ndarray) -> bool:

@@ -1,19 +1,17 @@
-"""The two compiled programs behind every interpolated frame: one for a pair, one for each time."""
+"""The compiled programs behind every interpolated frame: one for a pair, and one for each time."""
 
-from functools import partial
 from typing import Any
 
-import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float, Int
 
-from jaxvfi.compiling import INFERENCE_OPTIONS
+from jaxvfi.compiling import program
 from jaxvfi.inference.formats import Frame, FrameFormat, lifted_over_black
 from jaxvfi.models.contract import Frames, HostFlow, Model, Variables
 from jaxvfi.ops.warp import warp_and_blend
 
 
-@partial(jax.jit, static_argnums=(0, 1), compiler_options=INFERENCE_OPTIONS)
+@program(static=2, inference=True)
 def encode_pair(
     model: Model,
     layout: FrameFormat,
@@ -28,7 +26,7 @@ def encode_pair(
     return pictures, model.apply(variables, *inputs, flow, False, method="encode")
 
 
-@partial(jax.jit, static_argnums=(0, 1), compiler_options=INFERENCE_OPTIONS)
+@program(static=2, inference=True)
 def synthesize_frame(
     model: Model,
     layout: FrameFormat,
@@ -49,6 +47,13 @@ def synthesize_frame(
     moved = warp_and_blend(first, last, prediction.flow, prediction.mask)[0]
     alpha = moved[..., 3:]
     return layout.encode(jnp.concatenate([moved[..., :3] / jnp.maximum(alpha, 1e-6), alpha], axis=-1))
+
+
+@program(static=2)
+def model_inputs(
+    model: Model, layout: FrameFormat, size: Int[Array, " 2"], frames: tuple[Frame, ...]
+) -> list[Frames]:
+    return [model_input(model, layout.decode(frame), size) for frame in frames]
 
 
 def model_input(model: Model, picture: Float[Array, "h w c"], size: Int[Array, " 2"]) -> Frames:

@@ -10,7 +10,7 @@ import cv2
 import jax
 import numpy as np
 
-from jaxvfi.compiling import COMPILER_OPTIONS
+from jaxvfi.compiling import compiler_options
 from jaxvfi.errors import UserError
 from jaxvfi.files import write_atomically
 from jaxvfi.images import read_image, write_image
@@ -40,7 +40,8 @@ def model_panels(
         raise UserError(
             f"{model.name}: it predicts only the middle frame, so it can be inspected only at 0.5."
         )
-    trace = jax.jit(partial(intermediates, model.module, layers=layers), compiler_options=COMPILER_OPTIONS)
+    options = compiler_options(model.device.platform)
+    trace = jax.jit(partial(intermediates, model.module, layers=layers), compiler_options=options)
     named = jax.device_get(trace(model.variables, *model.inputs(frame0, frame1, t)))
     frame, flow, mask = (named.pop(name) for name in ("frame", "flow", "mask"))
     return prediction_panels(frame0, frame1, Prediction(frame, flow, mask, extras=_maps(named)), truth)

@@ -13,6 +13,7 @@ from jaxvfi.errors import UserError
 from jaxvfi.models.baselines import Blend
 from jaxvfi.models.contract import Model
 from jaxvfi.models.registry import build_model, model_settings
+from jaxvfi.precision import Precision
 from jaxvfi.schema import from_mapping, to_mapping
 
 
@@ -142,7 +143,7 @@ class Config:
     """Examples in a step, over all devices and hosts."""
     accumulation: int = 1
     """A step's batch is worked through in this many parts."""
-    precision: Literal["float32", "bfloat16"] = "float32"
+    precision: Precision = "float32"
     seed: int = 0
     init: str = ""
     """A model whose weights the run starts from."""

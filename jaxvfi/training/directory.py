@@ -2,9 +2,8 @@
 
 import dataclasses
 import json
-import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -56,9 +55,12 @@ class RunDirectory:
             on_primary(lambda: self._claim(lock))
             yield
         finally:
-            if is_new and lock.is_locked and [path.name for path in self.path.iterdir()] == [_LOCK]:
-                shutil.rmtree(self.path)
-            lock.release()
+            is_unused = is_new and lock.is_locked and [path.name for path in self.path.iterdir()] == [_LOCK]
+            lock.release()  # First, since Windows cannot delete an open file.
+            if is_unused:
+                with suppress(OSError):  # Another run has claimed it meanwhile.
+                    (self.path / _LOCK).unlink(missing_ok=True)
+                    self.path.rmdir()
 
     def stored_config(self) -> Config | None:
         """None until the run has saved something: a first try that failed binds nobody."""

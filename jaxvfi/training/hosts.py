@@ -1,5 +1,6 @@
 """Several processes as one run, on JAX's distributed runtime. With one process, all of this costs nothing."""
 
+import os
 from collections.abc import Callable
 from typing import Any
 
@@ -17,17 +18,32 @@ def join_hosts(coordinator: str | None, count: int | None, index: int | None) ->
     if explicit and not 0 <= index < count:  # type: ignore[operator]
         raise UserError(f"--host-index counts from 0, so it cannot be {index} with --hosts {count}.")
     on_loopback = (coordinator or "").startswith(("localhost:", "127.", "[::1]:"))
+    # The service would take SIGTERM for itself, and nothing would stop until the loop listens for it.
+    jax.config.update("jax_enable_preemption_service", False)
     try:
         jax.distributed.initialize(
             coordinator,
             count,
             index,
+            local_device_ids=None if explicit else _own_gpus(),
             cluster_detection_method="deactivate" if explicit else None,
             # JAX would listen on every interface, even for a run that stays on this machine.
             coordinator_bind_address=coordinator if on_loopback else None,
         )
     except ValueError as error:
         raise UserError(f"Found no cluster: {error} Give --coordinator, --hosts and --host-index.") from error
+
+
+def _own_gpus() -> list[int] | None:
+    """All the GPUs that a task can see, if they are its alone. Else JAX takes the one at its rank."""
+    visible = os.environ.get("CUDA_VISIBLE_DEVICES") or os.environ.get("ROCR_VISIBLE_DEVICES")
+    if not visible or os.environ.get("JAX_LOCAL_DEVICE_IDS"):
+        return None
+    count = len(visible.split(","))
+    # Slurm may name the type too, as in a100:2.
+    is_bound = os.environ.get("SLURM_GPUS_PER_TASK", "").rpartition(":")[2] == str(count)
+    is_alone = os.environ.get("SLURM_NTASKS", "") == os.environ.get("SLURM_STEP_NUM_NODES")
+    return list(range(count)) if count == 1 or is_bound or is_alone else None
 
 
 def is_primary() -> bool:

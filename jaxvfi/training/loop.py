@@ -2,7 +2,7 @@
 
 import signal
 import time
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -10,10 +10,12 @@ from typing import Any
 import jax
 import numpy as np
 
+from jaxvfi.allocator import release_freed_memory, reusing_memory
 from jaxvfi.data.training_data import TrainingData
 from jaxvfi.errors import UserError
 from jaxvfi.images import write_image
 from jaxvfi.inference.interpolator import Interpolator
+from jaxvfi.precision import real_precision
 from jaxvfi.reporting import Reporter
 from jaxvfi.training.checkpoints import Record
 from jaxvfi.training.clock import Clock, Reading
@@ -56,13 +58,14 @@ class Loop:
 
     def run(self, clock: Clock) -> Result:
         blend_psnr = held_out_psnr(cross_fade, self._data.validation)
-        details = {
+        details: dict[str, Any] = {
             "devices": self._placement.mesh.size,
             "hosts": jax.process_count(),
+            "precision": real_precision(self._config.precision, self._placement.device),
             "blend_psnr": blend_psnr,
         }
         if not self._record.step and (self._config.init or not self._config.steps):
-            details["start_psnr"] = self._score_start()
+            details["start_psnr"] = self._validate()
         on_primary(lambda: self._logs.start(self._record.step, details))
         stopped_by = self._take_steps(clock) if self._progress() < 1 else ""
         result = Result(self._record, blend_psnr, int(self._state.skipped), stopped_by)
@@ -74,21 +77,23 @@ class Loop:
     def _take_steps(self, clock: Clock) -> str:
         """Returns what stopped the run early, if anything did."""
         config, begun = self._config, self._record
-        batches = self._data.batches(begun.step, jax.process_index(), jax.process_count())
-        with clock.catching_signals(), ExitStack() as trace:
+        batches = self._data.loader.batches(begun.step, jax.process_index(), jax.process_count())
+        with clock.catching_signals(), ExitStack() as trace, closing(batches):
             self._reporter.say("Compiling the train step.")
             train_step = self._placement.compile_step()
+            release_freed_memory()
             batch = self._placement.put(next(batches))
             while True:
                 if config.run.profile and self._record.step - begun.step == _PROFILED_STEPS.start:
                     trace.enter_context(jax.profiler.trace(self._directory.events))
                 started, rate = time.perf_counter(), self._rate()
-                self._state, metrics = train_step(self._state, batch, np.float32(rate))
                 step = self._record.step + 1
-                # The next batch is fetched while the devices work on this one.
-                if step < config.steps:
-                    batch = self._meter.fetch(batches, self._placement, metrics["loss"])
-                in_a_row = int(metrics.pop("skipped_in_a_row"))
+                with reusing_memory(self._placement.device):
+                    self._state, metrics = train_step(self._state, batch, np.float32(rate))
+                    # The next batch is fetched while the devices work on this one.
+                    if step < config.steps:
+                        batch = self._meter.fetch(batches, self._placement, metrics["loss"])
+                    in_a_row = int(metrics.pop("skipped_in_a_row"))
                 reading = clock.read(step, self._meter.count(time.perf_counter() - started))
                 self._record = replace(self._record, step=step, seconds=begun.seconds + reading.on_steps)
                 if step - begun.step == _PROFILED_STEPS.stop:
@@ -146,27 +151,24 @@ class Loop:
         if is_primary():
             self._logs.scalars(self._record.step, values)
 
-    def _score_start(self) -> float:
-        variables = to_host(self._state.generator.variables)
-        score = held_out_psnr(Interpolator(self._config.model, variables), self._data.validation)
-        self._record = replace(self._record, start_psnr=score)
-        self._reporter.say(f"Held-out PSNR before training: {score:.2f} dB.")
-        on_primary(lambda: save_weights(self._directory.best_weights, self._config.model, variables))
-        return score
-
     def _validate(self) -> float:
+        """The starting weights compete too, so that a run never ends with worse ones than it was given."""
         variables, step = to_host(self._state.generator.variables), self._record.step
-        model = Interpolator(self._config.model, variables)
+        model = Interpolator(self._config.model, variables, full_products=self._config.precision == "highest")
         score = held_out_psnr(model, self._data.validation)
         is_best = self._record.best_psnr is None or score > self._record.best_psnr
-        self._record = replace(self._record, last_psnr=score)
+        self._record = (
+            replace(self._record, last_psnr=score) if step else replace(self._record, start_psnr=score)
+        )
         if is_best:
             self._record = replace(self._record, best_psnr=score, best_step=step)
-        self._reporter.say(f"Step {step}: held-out PSNR {score:.2f} dB.")
+        when = f"Step {step}: held-out PSNR" if step else "Held-out PSNR before training:"
+        self._reporter.say(f"{when} {score:.2f} dB.")
 
         def write() -> None:
             picture = draw(model, self._data.validation)
-            self._logs.picture(step, "held_out", picture)
+            if step:  # The logs begin after the start is scored.
+                self._logs.picture(step, "held_out", picture)
             if is_best:
                 save_weights(self._directory.best_weights, self._config.model, variables)
                 write_image(self._directory.picture, picture)

@@ -8,7 +8,7 @@ import jax
 import numpy as np
 from jax.sharding import AxisType, Mesh, NamedSharding, PartitionSpec
 
-from jaxvfi.compiling import COMPILER_OPTIONS
+from jaxvfi.compiling import compiler_options
 from jaxvfi.data.batch import FLOW_STRIDE, Batch
 from jaxvfi.errors import UserError
 from jaxvfi.models.contract import Variables
@@ -38,13 +38,18 @@ class Placement:
         return cls(config, mesh, jax.tree.map(place, state_shapes(config)))
 
     @property
+    def device(self) -> Any:
+        """One that stands for them all."""
+        return self.mesh.devices[0]
+
+    @property
     def simulated(self) -> bool:
         """Whether the devices are only slices of the hosts' CPUs."""
-        return self.mesh.devices[0].platform == "cpu" and self.mesh.size > jax.process_count()
+        return self.device.platform == "cpu" and self.mesh.size > jax.process_count()
 
     @property
     def description(self) -> str:
-        device, count, hosts = self.mesh.devices[0], self.mesh.size, jax.process_count()
+        device, count, hosts = self.device, self.mesh.size, jax.process_count()
         simulated = "simulated " * self.simulated
         return f"{count} {simulated}{device.device_kind} device{'s' * (count > 1)}" + f" on {hosts} hosts" * (
             hosts > 1
@@ -82,7 +87,7 @@ class Placement:
         )
 
     def compile_step(self) -> Any:
-        return self.jit_step().lower(*self.step_arguments()).compile(COMPILER_OPTIONS)
+        return self.jit_step().lower(*self.step_arguments()).compile(compiler_options(self.device.platform))
 
     @property
     def _state_shardings(self) -> TrainState:

@@ -5,14 +5,24 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from jaxvfi.allocator import reuse_freed_memory
+from jaxvfi.allocator import use_one_heap
 from jaxvfi.errors import UserError, suggestion
+from jaxvfi.files import local_path
 from jaxvfi.models.contract import Model
 from jaxvfi.models.registry import build_model, model_settings
 from jaxvfi.training.config import Config, build_config
 from jaxvfi.training.directory import RunDirectory
 from jaxvfi.training.losses import unsupported_terms
-from jaxvfi.training.recipes import SAMPLE, Table, config_names, describe, field_table, merge, read_recipe
+from jaxvfi.training.recipes import (
+    SAMPLE,
+    Table,
+    config_names,
+    describe,
+    field_table,
+    merge,
+    plain_value,
+    read_recipe,
+)
 from jaxvfi.training.warm_start import choose_architecture
 from jaxvfi.weights.sources import resolve_model
 
@@ -41,8 +51,8 @@ def plan_run(
 
     `reduced` applies the `[demo]` table even if there is data.
     """
-    reuse_freed_memory()  # Now, since reading `init` starts JAX's threads.
-    fields = fields or {}
+    use_one_heap()  # Now, since reading `init` starts JAX's threads.
+    fields = {name: plain_value(value) for name, value in (fields or {}).items()}
     if not config and not fields.get("init"):
         raise UserError(f"Give --config NAME, or --init MODEL to fine-tune. {suggestion('', config_names())}")
     name = str(config or FINE_TUNING_CONFIG)
@@ -61,7 +71,7 @@ def plan_run(
         table = merge(table, {"data": {"path": str(SAMPLE)}})
         notes = [_DEMO_NOTE, *notes, f"For the full recipe: python train.py --config {name} --data PATH"]
     suffix = "-demo" if is_demo else "-reduced" * reduced
-    directory = Path(workdir or Path("runs", Path(name).stem + suffix)).expanduser()
+    directory = local_path(workdir or Path("runs", Path(name).stem + suffix))
 
     follows_init = table.pop("architecture_from_init", False) or "model" not in table
     if init := str(fields.get("init", table.get("init", ""))):

@@ -1,10 +1,13 @@
 """From a config's name or file, and the fields typed after it, to TOML tables."""
 
+import os
 import tomllib
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from flax.traverse_util import flatten_dict, unflatten_dict
 
 import jaxvfi
@@ -72,6 +75,15 @@ def parse_fields(words: Sequence[str]) -> dict[str, Any]:
     return {name: True if text is None else text for name, text in texts.items()}
 
 
+def plain_value(value: Any) -> Any:
+    """A value from Python as TOML would give it: paths as text, and arrays as numbers or lists."""
+    if isinstance(value, os.PathLike):
+        return os.fspath(value)
+    if isinstance(value, list | tuple | range):
+        return [plain_value(item) for item in value]
+    return np.asarray(value).tolist() if hasattr(value, "__array__") else value
+
+
 def field_table(fields: Mapping[str, Any], kind: str) -> Table:
     """Nest fields that are given by a dotted name, or by as much of its end as is unambiguous."""
     kind = str(fields.get("model.kind", fields.get("kind", kind)))
@@ -118,7 +130,10 @@ def _full_name(name: str, known: Mapping[str, Any]) -> str:
 
 
 def _typed(value: Any, annotation: Any) -> Any:
-    """Split lists; the schema converts every other string."""
+    """Split lists, and read numbers such as .5 and 10_000. The schema converts every other string."""
+    if isinstance(value, str) and annotation in (int, float):
+        with suppress(ValueError):
+            return annotation(value)
     if isinstance(value, str) and getattr(annotation, "__origin__", None) is tuple:
         return value.strip("[]()").replace(",", " ").split()
     return value

@@ -1,11 +1,14 @@
 """A whole training run: the checks that come first, the loop, and the words that sum it up."""
 
+import gc
 from pathlib import Path
 
 import jax
 
+from jaxvfi.allocator import release_freed_memory, reusing_memory
 from jaxvfi.data.training_data import TrainingData, open_training_data
 from jaxvfi.errors import UserError
+from jaxvfi.precision import real_precision
 from jaxvfi.reporting import SILENT, Reporter
 from jaxvfi.training.checkpoints import Record
 from jaxvfi.training.clock import Clock
@@ -30,18 +33,26 @@ def train(plan: Plan, reporter: Reporter = SILENT) -> Result:
     for note in plan.notes:
         reporter.say(note)
     placement = place(config)
-    with directory.claimed():
-        directory.refuse_changes(config)
-        data = open_data(config, reporter)
-        result = directory.read_result()
-        record = result.record if result else directory.checkpoints.newest_sound(reporter)
-        directory.refuse_changes(config, same_data=not record or record.fingerprint == data.fingerprint)
-        if result:
-            return result
-        _introduce(placement, directory.path, reporter)
-        loop = Loop(placement, data, directory, record or Record(data.fingerprint), reporter)
-        on_primary(lambda: directory.write_config(config))
-        return loop.run(clock)
+    with directory.claimed(), reusing_memory(placement.device):
+        result = _run(placement, directory, clock, reporter)
+        gc.collect()
+        release_freed_memory()
+    return result
+
+
+def _run(placement: Placement, directory: RunDirectory, clock: Clock, reporter: Reporter) -> Result:
+    config = placement.config
+    directory.refuse_changes(config)
+    data = open_data(config, reporter)
+    result = directory.read_result()
+    record = result.record if result else directory.checkpoints.newest_sound(reporter)
+    directory.refuse_changes(config, same_data=not record or record.fingerprint == data.fingerprint)
+    if result:
+        return result
+    _introduce(placement, directory.path, reporter)
+    loop = Loop(placement, data, directory, record or Record(data.fingerprint), reporter)
+    on_primary(lambda: directory.write_config(config))
+    return loop.run(clock)
 
 
 def place(config: Config) -> Placement:
@@ -77,8 +88,9 @@ def summary(result: Result, path: Path) -> str:
         if result.stopped_by
         else f"Finished after {record.step} steps."
     ]
+    trained = f"at step {record.best_step} (the best)" if record.best_step else "at the last check"
     scores = {
-        f"at step {record.best_step} (the best)": record.best_psnr,
+        trained: record.best_psnr if record.best_step else record.last_psnr,
         "before training": record.start_psnr,
         "for plain blending": result.blend_psnr,
     }
@@ -88,7 +100,17 @@ def summary(result: Result, path: Path) -> str:
         lines.append(f"Updates skipped as not finite: {result.skipped}.")
     if directory.picture.exists():
         lines.append(f"Picture: {directory.picture}")
-    return "\n".join([*lines, f"Use it with: --model {path}"])
+    return "\n".join([*lines, _verdict(record, directory)])
+
+
+def _verdict(record: Record, directory: RunDirectory) -> str:
+    if record.best_step != 0 or not record.step:
+        return f"Use it with: --model {directory.path}"
+    where = f"{directory.path} keeps the starting weights; the trained ones are {directory.latest_weights}."
+    if record.last_psnr is None:
+        return f"No trained weights have been scored yet, so {where}"
+    outcome = "no better" if record.last_psnr == record.start_psnr else "worse"
+    return f"Training made the model {outcome}, so {where} Try a lower --learning-rate, or more data."
 
 
 def _finished(directory: RunDirectory, config: Config) -> Result | None:
@@ -104,7 +126,8 @@ def _introduce(placement: Placement, path: Path, reporter: Reporter) -> None:
     length = f"{config.schedule_minutes:g} minutes" if config.schedule_minutes else f"{config.steps:,} steps"
     reporter.say(
         f"Training '{config.model.kind}' ({parameters:,} parameters) in {path}: {length}, batches of "
-        f"{config.batch_size} at {config.data.crop}x{config.data.crop}, on {placement.description}."
+        f"{config.batch_size} at {config.data.crop}x{config.data.crop}, on {placement.description}, "
+        f"in {real_precision(config.precision, placement.device)}."
     )
     if placement.mesh.size < (config.run.devices or jax.device_count()):
         reporter.say(f"Of {jax.device_count()} devices, only so many can share this batch size evenly.")

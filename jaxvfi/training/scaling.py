@@ -11,9 +11,11 @@ import jax
 import numpy as np
 from jax.experimental.compilation_cache import compilation_cache
 
+from jaxvfi.allocator import reusing_memory
 from jaxvfi.data.batch import Batch
 from jaxvfi.errors import UserError
 from jaxvfi.models.contract import Variables
+from jaxvfi.precision import real_precision
 from jaxvfi.reporting import SILENT, Reporter
 from jaxvfi.training.config import Config
 from jaxvfi.training.meter import Meter
@@ -33,6 +35,8 @@ class Measurement:
     simulated: bool
     batch_size: int
     precision: str
+    real_precision: str
+    """What the device makes of `precision`."""
     examples_per_second: float | None = None
     efficiency: float | None = None
     """Throughput per device, over that of the fewest devices at this batch size and precision."""
@@ -81,7 +85,9 @@ def sweep(
     results: list[Measurement] = []
     for placement in placements:
         reporter.progress("Measuring", len(results), len(placements))
-        batches = data[placement.config.batch_size].batches(0, jax.process_index(), jax.process_count())
+        batches = data[placement.config.batch_size].loader.batches(
+            0, jax.process_index(), jax.process_count()
+        )
         results.append(measure(placement, variables, batches, timed_steps))
     reporter.progress("Measuring", len(results), len(placements))
     return [_with_efficiency(result, results) for result in results]
@@ -90,7 +96,12 @@ def sweep(
 def measure(placement: Placement, variables: Variables, batches: Iterator[Batch], steps: int) -> Measurement:
     config, mesh = placement.config, placement.mesh
     setting = Measurement(
-        mesh.size, mesh.devices[0].device_kind, placement.simulated, config.batch_size, config.precision
+        mesh.size,
+        placement.device.device_kind,
+        placement.simulated,
+        config.batch_size,
+        config.precision,
+        real_precision(config.precision, placement.device),
     )
     try:
         with _without_compilation_cache():
@@ -102,9 +113,10 @@ def measure(placement: Placement, variables: Variables, batches: Iterator[Batch]
             meter = Meter(config.batch_size)
             for _ in range(count):
                 started = time.perf_counter()
-                state, metrics = train_step(state, batch, np.float32(0))
-                batch = meter.fetch(batches, placement, metrics["loss"])
-                jax.block_until_ready(metrics)
+                with reusing_memory(placement.device):
+                    state, metrics = train_step(state, batch, np.float32(0))
+                    batch = meter.fetch(batches, placement, metrics["loss"])
+                    jax.block_until_ready(metrics)
                 meter.count(time.perf_counter() - started)
     except jax.errors.JaxRuntimeError as error:
         if "RESOURCE_EXHAUSTED" not in str(error):

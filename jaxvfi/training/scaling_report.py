@@ -22,7 +22,8 @@ _SIMULATED = "Simulated devices share one CPU: they show that the step runs, not
 
 def scaling_table(results: Sequence[Measurement]) -> str:
     rows = [
-        (_devices(result), result.precision, str(result.batch_size), *_cells(result)) for result in results
+        (_devices(result), result.real_precision, str(result.batch_size), *_cells(result))
+        for result in results
     ]
     table = text_table(("Devices", "Precision", "Batch", *(heading for _, heading, _ in _FIGURES)), rows, 2)
     return f"{table}\n\n{_SIMULATED}" if any(result.simulated for result in results) else table

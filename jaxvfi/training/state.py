@@ -10,6 +10,7 @@ from jaxtyping import Array, Int, UInt32
 from jaxvfi.errors import UserError
 from jaxvfi.models.contract import Variables, initial_variables
 from jaxvfi.models.discriminator import Discriminators
+from jaxvfi.precision import compute_type
 from jaxvfi.training.config import Config
 from jaxvfi.training.optimizers import build_optimizer
 
@@ -44,7 +45,7 @@ def build_discriminators(config: Config) -> Discriminators | None:
     frame, edge = bool(config.loss.frame_adversarial), bool(config.loss.edge_adversarial)
     if not (frame or edge):
         return None
-    return Discriminators(frame, edge, config.discriminator.features, jnp.dtype(config.precision))
+    return Discriminators(frame, edge, config.discriminator.features, compute_type(config.precision))
 
 
 def initial_state(config: Config, variables: Variables) -> TrainState:

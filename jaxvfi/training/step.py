@@ -12,6 +12,7 @@ from jaxtyping import Array
 
 from jaxvfi.data.batch import Batch
 from jaxvfi.ops.channels import hold
+from jaxvfi.precision import compute_type, products
 from jaxvfi.training.augment import augment
 from jaxvfi.training.config import Config
 from jaxvfi.training.losses import Scalar, loss_terms
@@ -28,7 +29,7 @@ def train_step(config: Config, state: TrainState, batch: Batch, rate: Scalar) ->
     key = jax.random.fold_in(jax.random.wrap_key_data(state.key), state.step)
     # Or XLA repeats the augmentation inside every operation that reads the batch.
     batch = jax.tree.map(hold, augment(batch, key, config.augment))
-    with rematerialised_parts() if config.run.remat else nullcontext():
+    with products(config.precision), rematerialised_parts() if config.run.remat else nullcontext():
         gradients, statistics, metrics = _accumulate(config, state, batch)
 
     generator = _update(config, state.generator, gradients[0], statistics[0], rate)
@@ -57,7 +58,7 @@ def train_step(config: Config, state: TrainState, batch: Batch, rate: Scalar) ->
 def _objective(config: Config, params: _Both, statistics: _Both, batch: Batch) -> tuple[Scalar, Any]:
     frames = batch.frames.astype(jnp.float32) / 255
     flow, teacher = jax.tree.map(lambda array: array.astype(jnp.float32), (batch.flow, batch.teacher))
-    model = config.model.clone(dtype=jnp.dtype(config.precision))
+    model = config.model.clone(dtype=compute_type(config.precision))
     prediction, model_statistics = _apply(
         model, params[0], statistics[0], frames[:, 0], frames[:, 2], batch.t, flow
     )

@@ -1,13 +1,12 @@
 """Scores and pictures on held-out frames, through the path that users' frames take."""
 
 from collections.abc import Callable, Sequence
-from functools import partial
 from typing import Any
 
 import jax
 import numpy as np
 
-from jaxvfi.compiling import COMPILER_OPTIONS
+from jaxvfi.compiling import program
 from jaxvfi.data.examples import Example
 from jaxvfi.evaluation.metrics import psnr
 from jaxvfi.inference.interpolator import Interpolator
@@ -43,7 +42,7 @@ def draw(model: Interpolator, examples: Sequence[Example]) -> np.ndarray:
     return panel_grid(prediction_panels(first, last, prediction, truth))
 
 
-@partial(jax.jit, static_argnums=0, compiler_options=COMPILER_OPTIONS)
+@program(static=1)
 def _predict(model: Model, variables: Variables, *inputs: Any) -> Any:
     return model.apply(variables, *inputs)
 

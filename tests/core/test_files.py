@@ -1,4 +1,5 @@
 import json
+import re
 import subprocess
 import sys
 
@@ -7,6 +8,7 @@ import pytest
 from PIL import Image
 
 from jaxvfi import UserError
+from jaxvfi.cli.main import main
 from jaxvfi.files import atomic_path
 from jaxvfi.images import list_images, read_image, write_image
 from jaxvfi.models.registry import build_model, model_settings
@@ -63,3 +65,22 @@ print("loaded:", sorted({"jax", "tensorflow", "cv2", "av"} & sys.modules.keys())
 """
     output = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout
     assert output.count("usage: jaxvfi") > 1 and output.endswith("loaded: []\n")
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        "train --config eanet_aug --workdir gs://bucket/run",
+        "compare --workdir s3://bucket/run --json here.json",
+        "scale --config rife -o -",
+        "inspect a.png b.png -o gs://bucket/figures",
+        "export -o gs://bucket/model.safetensors",
+        "pack --data clips -o gs://bucket/clips.pack",
+        "eval --data clips --json -",
+    ],
+)
+def test_an_address_or_a_dash_never_becomes_a_local_name(tmp_path, monkeypatch, capsys, words):
+    monkeypatch.chdir(tmp_path)
+    assert main(words.split()) == 1
+    assert re.search("only local paths|standard output", capsys.readouterr().err)
+    assert not list(tmp_path.iterdir())

@@ -1,5 +1,8 @@
+import gc
 from typing import ClassVar
 
+import jax
+import jax.numpy as jnp
 import numpy as np
 import pytest
 
@@ -7,7 +10,6 @@ import jaxvfi
 from jaxvfi import UserError
 from jaxvfi.flow.estimate import luma, pair_flow
 from jaxvfi.flow.settings import FlowSettings
-from jaxvfi.inference.programs import synthesize_frame
 from jaxvfi.models.baselines import Blend
 from tests.pictures import panning, psnr, texture
 
@@ -29,7 +31,17 @@ def flat(value, dtype=np.float32, size=(5, 7)):
 
 @pytest.mark.parametrize(
     ("dtype", "peak"),
-    [(np.uint8, 200), (np.uint16, 60000), (np.float16, 1), (np.float32, 1), (np.float64, 1)],
+    [
+        (np.uint8, 200),
+        (np.uint16, 60000),
+        (np.float16, 1),
+        (np.float32, 1),
+        (np.float64, 1),
+        (">u2", 60000),
+        (">f4", 1),
+        (np.longdouble, 1),
+        (jnp.bfloat16, 1),
+    ],
 )
 def test_the_inputs_dtype_comes_back(dtype, peak):
     frame = jaxvfi.load("blend")(flat(0, dtype), flat(peak, dtype), 0.25)
@@ -59,12 +71,54 @@ def test_a_midpoint_only_model_bisects():
     np.testing.assert_allclose(model(flat(0), flat(1), times)[:, 0, 0, 0], times, atol=1 / 64)
 
 
-def test_times_and_sizes_that_pad_alike_share_one_program():
-    model = jaxvfi.Interpolator(Midpoint(), {})
+@pytest.fixture
+def traces(monkeypatch):
+    """The frame size and the precision of products each time that a new model is traced."""
+    traces = []
+
+    class Counted(Midpoint):
+        def synthesize(self, frame0, *arguments):
+            traces.append((frame0.shape[1:3], jax.config.jax_default_matmul_precision))
+            return super().synthesize(frame0, *arguments)
+
+    monkeypatch.setattr("jaxvfi.inference.loading.resolve_model", lambda name: (Counted(), {}))
+    return traces
+
+
+def test_times_and_sizes_that_pad_alike_share_one_program(traces):
+    model = jaxvfi.load()
     model(flat(0), flat(1))
-    compiled = synthesize_frame._cache_size()
     assert model(flat(0, size=(9, 16)), flat(1, size=(9, 16)), 0.25).shape == (9, 16, 3)
-    assert synthesize_frame._cache_size() == compiled
+    assert traces == [((16, 16), None)]
+
+
+def test_only_the_programs_used_last_are_kept(traces, monkeypatch):
+    monkeypatch.setattr("jaxvfi.compiling._SHAPES_PER_MODEL", 2)
+    model, alive = jaxvfi.load(), []
+    for width in (16, 32, 16, 48, 16, 64, 32):
+        model(flat(0, size=(16, width)), flat(1, size=(16, width)))
+        gc.collect()
+        alive.append(len(model.device.client.live_executables()))
+    assert [size[1] for size, _ in traces] == [16, 32, 48, 64, 32]
+    assert alive[0] < alive[1] >= max(alive[2:])
+
+
+def test_full_float32_can_be_chosen(traces):
+    (model,) = jaxvfi.load(precision="highest").on_each_device()
+    model(flat(0), flat(1), 0.25)
+    assert (traces, model.precision) == ([((16, 16), "highest")], "highest")
+
+
+def test_no_times_give_no_frames():
+    assert jaxvfi.load("blend")(flat(0), flat(1), []).shape == (0, 5, 7, 3)
+
+
+def test_bad_arguments_to_load_are_named():
+    assert jaxvfi.load("blend", precision=jnp.bfloat16).precision == "bfloat16"
+    with pytest.raises(UserError, match="bfloat16, highest, not 'bf16'"):
+        jaxvfi.load("blend", precision="bf16")
+    with pytest.raises(UserError, match="not by None"):
+        jaxvfi.load(None)
 
 
 def test_the_colour_of_clear_pixels_does_not_leak():
@@ -91,6 +145,10 @@ def test_inputs_feed_the_pure_function():
         (flat(0, np.int64), flat(0, np.int64), 0.5, "uint8"),
         (flat(0), flat(1), 1.5, "t must"),
         (flat(0), flat(1), np.nan, "t must"),
+        (flat(0), flat(1), "x", "t must"),
+        (flat(0), flat(1), None, "t must"),
+        (flat(0), flat(1), [0.5, [0.1, 0.2]], "t must"),
+        ([[1], [1, 2]], flat(1), 0.5, "not an array"),
         (flat(0, size=(1, 20000)), flat(1, size=(1, 20000)), 0.5, "limit"),
     ],
 )

@@ -112,7 +112,7 @@ def open_data(path, needs=Needs(), *, steps=8, batch_size=4, seed=0, reporter=No
 
 def take(data, steps, start=0, **host):
     """The batches of several steps, joined into one."""
-    with closing(data.batches(start, **host)) as batches:
+    with closing(data.loader.batches(start, **host)) as batches:
         fields = zip(*islice(batches, steps), strict=True)
         return Batch(*(None if arrays[0] is None else np.concatenate(arrays) for arrays in fields))
 

@@ -1,3 +1,4 @@
+import gc
 import shutil
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -90,6 +91,18 @@ def test_two_openers_build_it_once(videos, cache, flows):
     shutil.rmtree(cache)
     open_data(videos, FLOW)
     assert len(flows) == 2 * together
+
+
+def test_a_new_cache_pushes_out_old_ones_but_none_in_use(videos, cache, monkeypatch):
+    monkeypatch.setenv("JAXVFI_CACHE_GIGABYTES", "1e-6")
+    running, log = open_data(videos, synthetic=0.3), Log()
+    before = take(running, 4)
+    open_data(videos, sampling_seed=1)
+    assert len(list(cache.glob("*-*"))) == 3
+    gc.collect()
+    open_data(videos, sampling_seed=2, reporter=log)
+    assert len(list(cache.glob("*-*"))) == 3 and "of unused caches" in log.text
+    assert same(take(running, 4), before)
 
 
 def test_a_short_disk_is_refused_before_any_work(videos, flows, monkeypatch):

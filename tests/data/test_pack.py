@@ -13,15 +13,15 @@ from tests.training import runs
 
 LOSSLESS = ["--scales", "1", "--side", "56", "--max-gap", "4", "--quality", "101", "--mebibytes", "0.5"]
 
-WITHOUT_TENSORFLOW_AND_PYAV = """
+WITHOUT_TFDS_AND_PYAV = """
 import sys
-sys.modules.update(tensorflow=None, tensorflow_datasets=None, av=None)
+sys.modules.update(tensorflow_datasets=None, av=None)
 from jaxvfi.data.batch import Needs
 from jaxvfi.data.config import DataConfig
 from jaxvfi.data.training_data import open_training_data
 from jaxvfi.flow.settings import FlowSettings
 config = DataConfig(path=sys.argv[1], crop=32, tile=40, val_examples=2, synthetic=0.5, compressed=1)
-batches = open_training_data(config, Needs(FlowSettings()), seed=0, steps=8, batch_size=4).batches(7)
+batches = open_training_data(config, Needs(FlowSettings()), seed=0, steps=8, batch_size=4).loader.batches(7)
 sys.stdout.buffer.write(next(batches).flow.tobytes())
 """
 
@@ -45,14 +45,14 @@ def test_a_pack_fills_its_size_and_feeds_training(pack, cache):
     assert not cache.exists()
 
 
-def test_it_gives_the_same_batches_without_tensorflow_and_pyav(pack):
-    command = [sys.executable, "-c", WITHOUT_TENSORFLOW_AND_PYAV, str(pack)]
+def test_it_gives_the_same_batches_without_tfds_and_pyav(pack):
+    command = [sys.executable, "-c", WITHOUT_TFDS_AND_PYAV, str(pack)]
     output = subprocess.run(command, stdout=subprocess.PIPE, check=True, timeout=300).stdout
     assert output == take(open_data(pack, Needs(FlowSettings()), synthetic=0.5), 1, start=7).flow.tobytes()
 
 
 @pytest.mark.slow
-def test_the_trainer_runs_on_it_without_tensorflow_and_pyav(pack, tmp_path):
+def test_the_trainer_runs_on_it_without_pyav(pack, tmp_path):
     config = runs.write_config(tmp_path, "fastrife")
     options = ["--data", pack, "--synthetic", 0.5, "--workdir", tmp_path / "run"]
     runs.finish(runs.launch("train", "--config", config, *options))

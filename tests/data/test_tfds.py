@@ -1,10 +1,14 @@
+import shutil
+import sys
+from pathlib import Path
+
 import numpy as np
 import pytest
+from pyarrow import parquet
 
 from jaxvfi import UserError
 from jaxvfi.data.batch import Needs
 from jaxvfi.data.layouts import open_dataset
-from jaxvfi.data.tfds_source import import_tfds
 from jaxvfi.flow.settings import FlowSettings
 from tests.data import making
 from tests.data.making import labels, open_data, take
@@ -61,17 +65,26 @@ def test_own_videos_are_read_by_tfds_and_trained_on_by_name(videos, tmp_path):
     assert not {int(labels(example.first)) // 50 for example in data.validation} & set(first // 50)
 
 
+def test_without_array_record_a_builder_writes_parquet(manual, tmp_path, monkeypatch):
+    on_disk = open_dataset(making.write_vimeo(manual / "vimeo_triplet", 3))
+    with monkeypatch.context() as patch:
+        for name in ["array_record", *(name for name in sys.modules if name.startswith("array_record."))]:
+            patch.setitem(sys.modules, name, None)
+        assert pictures(open_dataset("vimeo90k").train) == pictures(on_disk.train)
+    (path,) = tmp_path.rglob("*-train.parquet*")
+    assert parquet.read_metadata(path).num_row_groups == 3
+    assert pictures(open_dataset("vimeo90k").train) == pictures(on_disk.train)
+
+
 def test_another_publishers_videos_in_tfrecord_files(tmp_path):
-    tfds, frames = import_tfds(), making.pan(20)
-    video = tfds.features.Sequence({"frames": tfds.features.Image(shape=(None, None, 3))})
-    tfds.dataset_builders.store_as_tfds_dataset(
-        name="others",
-        version="1.0.0",
-        features=tfds.features.FeaturesDict({"video": video}),
-        split_datasets={"train": [(0, {"video": {"frames": frames}})]},
-        data_dir=tmp_path / "tfds",
-    )
-    assert pictures(open_dataset("others").train) == [np.stack(frames).tobytes()]
+    """TensorFlow wrote the fixture: clip c has 3 + c flat frames, of the levels from 10 c up."""
+    shutil.copytree(Path(__file__).parents[1] / "fixtures" / "tfds", tmp_path / "tfds")
+    levels = [[frame.mean() for _, frame in clip.frames()] for clip in open_dataset("others").train]
+    assert sorted(levels) == [list(range(10 * clip, 11 * clip + 3)) for clip in range(5)]
+    path = next(tmp_path.rglob("*.tfrecord-00001*"))
+    path.write_bytes(path.read_bytes()[:-100])
+    with pytest.raises(UserError, match=f"{path.name}: missing or damaged"):
+        pictures(open_dataset("others").train)
 
 
 def test_a_missing_download_or_config_is_named(manual):

@@ -30,10 +30,10 @@ _COMMON = f"""
     run = {{log_every = 1, validate_every = 8}}
 """
 
-# A stand-in for `train.py` on a machine that has neither TensorFlow nor PyAV.
+# A stand-in for `train.py` on a machine that has no PyAV.
 _LIGHT_MAIN = """
 import sys
-sys.modules.update(tensorflow=None, av=None)
+sys.modules.update(av=None)
 from jaxvfi.cli.main import main
 sys.exit(main(sys.argv[1:]))
 """

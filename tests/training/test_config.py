@@ -1,5 +1,7 @@
 import tomllib
+from pathlib import Path
 
+import numpy as np
 import pytest
 
 from jaxvfi.cli.main import main
@@ -47,6 +49,14 @@ def test_fields_are_set_by_dotted_or_last_name():
     assert (config.data.path, config.data.val_path, config.batch_size) == ("a", "b", 4)
     assert (config.optimizer.learning_rate, config.model.widths) == (3e-4, (4, 8))
     assert config.run.remat and not config.augment.flip
+
+
+def test_paths_and_numpy_values_are_accepted():
+    fields = {"data": Path("a"), "learning_rate": np.float32(0.5), "steps": np.int64(3), "flip": np.False_}
+    config = plan_run("eanet_aug", fields | {"widths": np.array([4, 8]), "scales": (np.float64(1),)}).config
+    assert (
+        config == plan("eanet_aug", "--data a --learning-rate .5 --steps 3 --flip false --widths 4,8").config
+    )
 
 
 def test_a_nested_field_leaves_its_neighbours_alone():

@@ -34,7 +34,7 @@ def test_scale_refuses_devices_that_are_not_there(tiny, tmp_path, capsys):
 
 
 def test_a_setting_that_does_not_fit_says_so():
-    assert "out of memory" in scaling_table([Measurement(1, "gpu", False, 4096, "float32")])
+    assert "out of memory" in scaling_table([Measurement(1, "gpu", False, 4096, "float32", "float32")])
 
 
 @pytest.mark.slow

@@ -1,4 +1,4 @@
-"""Runs in other processes, without TensorFlow or PyAV: several devices, several hosts, signals and kills."""
+"""Runs in other processes, without PyAV: several devices, several hosts, signals and kills."""
 
 import os
 import random
@@ -23,12 +23,15 @@ def on_four_devices(arguments, workdir, *more):
     assert "4 simulated" in output
 
 
-def on_two_hosts(arguments, workdir, *more):
+def two_hosts(*words):
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
         cluster = ("--coordinator", f"127.0.0.1:{probe.getsockname()[1]}", "--hosts", 2)
-    words = ("train", *arguments, "--workdir", workdir, *more, *cluster)
-    first, second = finish(*(launch(*words, "--host-index", index) for index in range(2)))
+    return [launch("train", *words, *cluster, "--host-index", index) for index in range(2)]
+
+
+def on_two_hosts(arguments, workdir, *more):
+    first, second = finish(*two_hosts(*arguments, "--workdir", workdir, *more))
     assert "on 2 hosts" in first and "Held-out" not in second
 
 
@@ -59,6 +62,14 @@ def wait_for(condition, process):
     while not condition():
         assert process.poll() is None, process.stdout.read()
         time.sleep(0.001)
+
+
+def test_hosts_that_are_terminated_before_the_first_step_stop(tiny, tmp_path):
+    hosts = two_hosts(*tiny, "--workdir", tmp_path / "run")
+    wait_for((tmp_path / "run").exists, hosts[0])
+    for host in hosts:
+        host.terminate()
+    finish(*hosts, status=-signal.SIGTERM)
 
 
 def test_a_run_that_is_terminated_and_killed_ends_like_an_unbroken_one(tiny, unbroken, tmp_path):

@@ -52,7 +52,7 @@ def contents(folder):
 
 def test_a_run_leaves_metrics_events_a_picture_and_weights_that_score_as_it_says(unbroken):
     start, *steps = map(json.loads, (unbroken / "metrics.jsonl").read_text().splitlines())
-    assert (start["start_step"], start["devices"]) == (0, 1)
+    assert (start["start_step"], start["devices"], start["precision"]) == (0, 1, "float32")
     assert [line["step"] for line in steps] == list(range(1, STEPS + 1))
     for line in steps:
         adversarial = line["frame_adversarial"] + line["edge_adversarial"]
@@ -180,6 +180,29 @@ def test_a_schedule_can_follow_the_clock(tiny, tmp_path):
 def test_fine_tuning_starts_from_the_very_same_model(clips, unbroken, tmp_path):
     assert train(["--init", unbroken, "--data", clips], tmp_path, "--steps", 0, "--crop", 32) == 0
     assert (tmp_path / "weights.safetensors").read_bytes() == (unbroken / "weights.safetensors").read_bytes()
+
+
+def test_fine_tuning_that_does_harm_says_so_and_keeps_the_start(tiny, unbroken, tmp_path, capsys):
+    assert train(tiny, tmp_path, "--init", unbroken, "--learning-rate", 0.5, "--steps", 3) == 0
+    assert logged(tmp_path, "val_psnr") < logged(tmp_path, "start_psnr")
+    output = capsys.readouterr().out
+    assert "made the model worse" in output and "the best" not in output and "Use it" not in output
+    assert (tmp_path / "weights.safetensors").read_bytes() == (unbroken / "weights.safetensors").read_bytes()
+
+
+def test_an_unused_directory_goes_only_after_its_lock_is_closed(tmp_path, monkeypatch):
+    """Windows refuses to delete an open file."""
+    release, present = filelock.FileLock.release, []
+
+    def spy(lock, *arguments, **options):
+        if lock.is_locked:
+            present.append((tmp_path / "run").exists())
+        release(lock, *arguments, **options)
+
+    monkeypatch.setattr(filelock.FileLock, "release", spy)
+    with pytest.raises(jaxvfi.UserError), RunDirectory(tmp_path / "run").claimed():
+        raise jaxvfi.UserError
+    assert present == [True] and not (tmp_path / "run").exists()
 
 
 def test_a_fine_tuning_run_resumes_without_its_source(tiny, unbroken, tmp_path):
