@@ -22,6 +22,7 @@ import numpy as np
 
 from benchmarks.fetch_peers import PEERS
 from jaxvfi.evaluation.metrics import psnr
+from jaxvfi.experiments.scaling import measure
 from jaxvfi.files import write_json
 from jaxvfi.inference.interpolator import Interpolator
 from jaxvfi.models.contract import Variables
@@ -30,7 +31,6 @@ from jaxvfi.training.config import Config
 from jaxvfi.training.plan import plan_run
 from jaxvfi.training.recipes import SAMPLE
 from jaxvfi.training.run import place
-from jaxvfi.training.scaling import measure
 from jaxvfi.training.warm_start import starting_variables
 from jaxvfi.weights.sources import resolve_model
 

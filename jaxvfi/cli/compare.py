@@ -48,8 +48,8 @@ def run(arguments: argparse.Namespace) -> int:
     prepare(arguments)
     from jaxvfi.cli.console import console_reporter
     from jaxvfi.evaluation.evaluate import open_test_sets
-    from jaxvfi.training.comparison import plan_trials, score_trials, train_trials
-    from jaxvfi.training.comparison_report import comparison_table
+    from jaxvfi.experiments.comparison import plan_trials, score_trials, train_trials
+    from jaxvfi.experiments.comparison_report import comparison_table
     from jaxvfi.training.hosts import is_primary
     from jaxvfi.training.recipes import parse_fields
 

@@ -31,7 +31,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(arguments: Namespace) -> None:
     from jaxvfi.cli.console import console_reporter
     from jaxvfi.data.config import DataConfig
-    from jaxvfi.data.packing import write_pack
+    from jaxvfi.data.store.packing import write_pack
 
     check_writable(arguments.output)
     if arguments.output.exists() and not arguments.overwrite:

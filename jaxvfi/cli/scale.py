@@ -49,11 +49,11 @@ def run(arguments: argparse.Namespace) -> None:
         _simulate(arguments.simulate)
     prepare(arguments)
     from jaxvfi.cli.console import console_reporter
+    from jaxvfi.experiments.scaling import default_device_counts, sweep
+    from jaxvfi.experiments.scaling_report import scaling_table, write_plot
     from jaxvfi.training.hosts import is_primary
     from jaxvfi.training.plan import plan_run
     from jaxvfi.training.recipes import parse_fields
-    from jaxvfi.training.scaling import default_device_counts, sweep
-    from jaxvfi.training.scaling_report import scaling_table, write_plot
 
     plan = plan_run(arguments.config, parse_fields(arguments.fields), folder, reduced=arguments.reduced)
     counts = arguments.devices or default_device_counts()

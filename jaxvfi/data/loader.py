@@ -13,11 +13,11 @@ from itertools import count
 import numpy as np
 
 from jaxvfi.data.batch import Batch
-from jaxvfi.data.order import Stream, generator
 from jaxvfi.data.parallel import core_count, ordered_map
 from jaxvfi.data.records import Record
-from jaxvfi.data.source import Source
-from jaxvfi.data.tiles import random_crop
+from jaxvfi.data.sampling.order import Stream, generator
+from jaxvfi.data.sampling.tiles import random_crop
+from jaxvfi.data.store.source import Source
 from jaxvfi.errors import UserError
 
 _PLACES_PER_TASK = 4

@@ -14,18 +14,18 @@ from unittest.mock import patch
 import cv2
 import numpy as np
 
-from jaxvfi.data.clips import Clip, FrameClip
 from jaxvfi.data.config import DataConfig
-from jaxvfi.data.dataset import Dataset
-from jaxvfi.data.fingerprint import fingerprint
-from jaxvfi.data.footage import Stretch, sound_triplets
-from jaxvfi.data.holdout import split_dataset
-from jaxvfi.data.layouts import open_dataset
-from jaxvfi.data.omissions import Omissions
-from jaxvfi.data.screening import Recent
-from jaxvfi.data.tfds_shards import has_array_record, write_parquet
-from jaxvfi.data.tfds_source import data_directory, import_tfds
-from jaxvfi.data.triplets import Triplet
+from jaxvfi.data.sampling.footage import Stretch, sound_triplets
+from jaxvfi.data.sampling.holdout import split_dataset
+from jaxvfi.data.sampling.screening import Recent
+from jaxvfi.data.sets.clips import Clip, FrameClip
+from jaxvfi.data.sets.dataset import Dataset
+from jaxvfi.data.sets.fingerprint import fingerprint
+from jaxvfi.data.sets.layouts import open_dataset
+from jaxvfi.data.sets.omissions import Omissions
+from jaxvfi.data.sets.tfds_prepared import data_directory, import_tfds
+from jaxvfi.data.sets.tfds_shards import has_array_record, write_parquet
+from jaxvfi.data.sets.triplets import Triplet
 from jaxvfi.errors import UserError, suggestion
 from jaxvfi.reporting import SILENT
 

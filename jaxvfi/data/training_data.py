@@ -4,18 +4,18 @@ from dataclasses import dataclass
 from typing import cast
 
 from jaxvfi.data.batch import Needs
-from jaxvfi.data.clips import FrameClip
 from jaxvfi.data.config import DataConfig
-from jaxvfi.data.examples import Example
-from jaxvfi.data.fingerprint import fingerprint
-from jaxvfi.data.holdout import split_dataset
-from jaxvfi.data.layouts import open_dataset
-from jaxvfi.data.live import open_live
 from jaxvfi.data.loader import Loader
-from jaxvfi.data.omissions import Omissions
-from jaxvfi.data.sequences import open_sequences
-from jaxvfi.data.teacher import teacher_folder
-from jaxvfi.data.tile_cache import open_tiles
+from jaxvfi.data.sampling.holdout import split_dataset
+from jaxvfi.data.sampling.teacher import teacher_folder
+from jaxvfi.data.sets.clips import FrameClip
+from jaxvfi.data.sets.examples import Example
+from jaxvfi.data.sets.fingerprint import fingerprint
+from jaxvfi.data.sets.layouts import open_dataset
+from jaxvfi.data.sets.omissions import Omissions
+from jaxvfi.data.store.flow_cache import open_sequences
+from jaxvfi.data.store.pack_source import open_live
+from jaxvfi.data.store.tile_cache import open_tiles
 from jaxvfi.reporting import SILENT, Reporter
 
 

@@ -6,10 +6,10 @@ from itertools import count
 
 import numpy as np
 
-from jaxvfi.data.clips import Clip, FrameClip
-from jaxvfi.data.dataset import Protocol
-from jaxvfi.data.examples import Example
-from jaxvfi.data.tiles import resize, scaled_size
+from jaxvfi.data.sampling.tiles import resize, scaled_size
+from jaxvfi.data.sets.clips import Clip, FrameClip
+from jaxvfi.data.sets.dataset import Protocol
+from jaxvfi.data.sets.examples import Example
 
 Loader = Callable[[], Example]
 """Finishes reading an example. Any thread may call it."""

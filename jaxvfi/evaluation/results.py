@@ -5,7 +5,7 @@ from dataclasses import asdict, dataclass
 from statistics import fmean
 from typing import Any
 
-from jaxvfi.data.dataset import Protocol
+from jaxvfi.data.sets.dataset import Protocol
 from jaxvfi.evaluation.metrics import SsimVariant
 
 

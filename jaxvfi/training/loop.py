@@ -17,14 +17,14 @@ from jaxvfi.images import write_image
 from jaxvfi.inference.interpolator import Interpolator
 from jaxvfi.precision import real_precision
 from jaxvfi.reporting import Reporter
-from jaxvfi.training.checkpoints import Record
-from jaxvfi.training.clock import Clock, Reading
-from jaxvfi.training.directory import Result, RunDirectory
 from jaxvfi.training.hosts import is_primary, on_primary, to_host
-from jaxvfi.training.logs import Logs
-from jaxvfi.training.meter import Meter
 from jaxvfi.training.optimizers import learning_rate
 from jaxvfi.training.placement import Placement
+from jaxvfi.training.stopping import Clock, Reading
+from jaxvfi.training.storage.checkpoints import Record
+from jaxvfi.training.storage.directory import Result, RunDirectory
+from jaxvfi.training.storage.logs import Logs
+from jaxvfi.training.throughput import Meter
 from jaxvfi.training.validation import cross_fade, draw, held_out_psnr
 from jaxvfi.training.warm_start import starting_variables
 from jaxvfi.weights.file import save_weights

@@ -11,7 +11,6 @@ from jaxvfi.files import local_path
 from jaxvfi.models.contract import Model
 from jaxvfi.models.registry import build_model, model_settings
 from jaxvfi.training.config import Config, build_config
-from jaxvfi.training.directory import RunDirectory
 from jaxvfi.training.losses import unsupported_terms
 from jaxvfi.training.recipes import (
     SAMPLE,
@@ -23,6 +22,7 @@ from jaxvfi.training.recipes import (
     plain_value,
     read_recipe,
 )
+from jaxvfi.training.storage.directory import RunDirectory
 from jaxvfi.training.warm_start import choose_architecture
 from jaxvfi.weights.sources import resolve_model
 

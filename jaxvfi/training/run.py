@@ -10,15 +10,15 @@ from jaxvfi.data.training_data import TrainingData, open_training_data
 from jaxvfi.errors import UserError
 from jaxvfi.precision import real_precision
 from jaxvfi.reporting import SILENT, Reporter
-from jaxvfi.training.checkpoints import Record
-from jaxvfi.training.clock import Clock
 from jaxvfi.training.config import Config, differences
-from jaxvfi.training.directory import Result, RunDirectory
 from jaxvfi.training.hosts import is_primary, on_primary
 from jaxvfi.training.loop import Loop
 from jaxvfi.training.losses import unsupported_terms
 from jaxvfi.training.placement import Placement
 from jaxvfi.training.plan import Plan
+from jaxvfi.training.stopping import Clock
+from jaxvfi.training.storage.checkpoints import Record
+from jaxvfi.training.storage.directory import Result, RunDirectory
 from jaxvfi.weights.checks import check_settings
 
 

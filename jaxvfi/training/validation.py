@@ -7,7 +7,7 @@ import jax
 import numpy as np
 
 from jaxvfi.compiling import program
-from jaxvfi.data.examples import Example
+from jaxvfi.data.sets.examples import Example
 from jaxvfi.evaluation.metrics import psnr
 from jaxvfi.inference.interpolator import Interpolator
 from jaxvfi.inspection.pictures import panel_grid, prediction_panels

@@ -2,7 +2,7 @@ import pytest
 
 import jaxvfi
 from jaxvfi.models.eanet import EANet
-from tests.rife.weights import random_variables
+from tests.variables import random_variables
 
 
 @pytest.fixture(scope="session")

@@ -12,7 +12,7 @@ from jaxvfi.inspection.standalone import describe_program, export_program
 from jaxvfi.models.fastrife import FastRife
 from jaxvfi.weights.file import save_weights
 from tests.pictures import panning
-from tests.rife.weights import random_variables
+from tests.variables import random_variables
 
 FRAMES = panning(31, 47, [0, 4])
 

@@ -1,6 +1,6 @@
 import numpy as np
 
-from jaxvfi.data.synthetic import render_scene
+from jaxvfi.data.sampling.synthetic import render_scene
 from tests.pictures import psnr, texture
 
 TEXTURES = [texture(90, 120), texture(7, 300, 1)]

@@ -6,7 +6,7 @@ import sys
 
 from jaxvfi.cli.main import main
 from jaxvfi.images import write_image
-from jaxvfi.training.logs import read_metrics
+from jaxvfi.training.storage.logs import read_metrics
 from tests.pictures import panning
 
 STEPS = 12

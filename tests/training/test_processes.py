@@ -8,7 +8,7 @@ import time
 
 import pytest
 
-from jaxvfi.training.directory import RunDirectory
+from jaxvfi.training.storage.directory import RunDirectory
 from tests.training.runs import STEPS, assert_same_run, finish, launch, logged, train, write_config
 
 pytestmark = pytest.mark.slow

@@ -15,9 +15,9 @@ from jaxvfi.evaluation.metrics import psnr
 from jaxvfi.images import read_image
 from jaxvfi.reporting import SILENT
 from jaxvfi.training import loop
-from jaxvfi.training.directory import RunDirectory
 from jaxvfi.training.placement import Placement
 from jaxvfi.training.run import open_data
+from jaxvfi.training.storage.directory import RunDirectory
 from tests.training.runs import STEPS, assert_same_run, logged, train, write_clips
 
 ONE_STEP = ("--minutes", 1e-9)

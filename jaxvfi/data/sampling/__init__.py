@@ -1,0 +1,1 @@
+"""Which triplets, tiles and generated scenes a run learns from."""

@@ -1,0 +1,1 @@
+"""What is on disk: clips, the layouts of data sets, and TFDS."""

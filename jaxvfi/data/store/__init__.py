@@ -1,0 +1,1 @@
+"""Caches and packs, each read through a `Source`."""

@@ -1,0 +1,33 @@
+"""Examples from a pack, with flow and scenes computed on the spot and nothing written to disk."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+
+from jaxvfi.data.batch import Needs
+from jaxvfi.data.config import DataConfig
+from jaxvfi.data.records import Record
+from jaxvfi.data.sampling.order import Stream, generator
+from jaxvfi.data.sampling.tiles import cut_tiles
+from jaxvfi.data.sets.clips import FrameClip
+from jaxvfi.data.store.flow_cache import SequenceSampler
+from jaxvfi.data.store.scene_cache import scene_tiles
+from jaxvfi.data.store.source import Source, mix
+from jaxvfi.errors import UserError
+
+
+def open_live(runs: Sequence[FrameClip], config: DataConfig, needs: Needs, seed: int) -> Source:
+    """Each draw computes flow once and gives `tiles_per_triplet` tiles."""
+    runs = [run for run in runs if run.triplets(config.max_gap, needs.midpoint_only)]
+    if not runs:
+        raise UserError(f"{config.path}: it holds no triplet within a max_gap of {config.max_gap}.")
+    # The frames were shrunk when they were packed, and video codecs need PyAV.
+    sampler = SequenceSampler(runs, replace(config, scales=(1.0,), max_pixels=0, compressed=0), needs, seed)
+
+    def real(number: int) -> list[Record]:
+        rng = generator(seed, Stream.PACK, number)
+        return cut_tiles(rng, sampler.whole(number), config.tiles_per_triplet, config)
+
+    textures = sampler.textures() if config.synthetic else []
+    scenes = partial(scene_tiles, textures, config, needs, seed, config.tiles_per_triplet)
+    return Source(mix(real, scenes, config.synthetic), config.tiles_per_triplet)

@@ -1,0 +1,1 @@
+"""`compare` and `scale`: clients of the trainer."""

@@ -1,0 +1,3 @@
+from tests.training.conftest import clips, tiny, unbroken
+
+__all__ = ["clips", "tiny", "unbroken"]

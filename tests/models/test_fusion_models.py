@@ -1,0 +1,65 @@
+import jax
+import numpy as np
+import pytest
+
+import jaxvfi
+from jaxvfi.cli.main import main
+from jaxvfi.models.contract import variable_shapes
+from jaxvfi.models.fastrife import FastRife, midpoint_flow
+from jaxvfi.models.rife import Rife
+from jaxvfi.training.plan import plan_run
+from tests.pictures import panning, psnr, texture
+from tests.variables import random_variables
+
+
+def test_fastrife_with_a_silent_network_follows_a_pan_up_to_the_borders():
+    module = FastRife(width=1, neighbours=(4,))
+    variables = random_variables(module)
+    variables["params"]["fusion"]["head"] = jax.tree.map(np.zeros_like, variables["params"]["fusion"]["head"])
+    first, middle, last = panning(47, 79, [0, 2, 4])
+    assert psnr(jaxvfi.Interpolator(module, variables)(first, last), middle) > 34
+
+
+def test_choosing_among_vectors_keeps_a_still_overlay_still():
+    first, last = (frame[None, ..., :1] / np.float32(255) for frame in panning(32, 64, [0, 4]))
+    first[0, 8:24, 20:44] = last[0, 8:24, 20:44] = texture(16, 24, seed=1)[..., :1] / 255
+    pan = np.broadcast_to(np.float32([4, 0, -4, 0]), (1, 32, 64, 4))
+    flow = jax.jit(midpoint_flow, static_argnums=3)(first, last, pan, (3,))[0]
+    assert np.abs(flow[11:21, 24:40]).max() < 0.01
+    assert np.abs(flow[:5, 6:-6] - np.float32([-2, 0])).max() < 0.01
+
+
+def test_rife_is_fastrife_with_ifnet():
+    full, fast = variable_shapes(Rife(flow_depth=1))["params"], variable_shapes(FastRife())["params"]
+    assert full.pop("ifnet") and full == fast
+
+
+@pytest.mark.parametrize(
+    ("config", "method"),
+    [
+        ("fastrife_gf", "farneback"),
+        ("fastrife_lk", "lucas_kanade"),
+        ("fastrife_dis", "dis"),
+        ("rife", None),
+        ("rife4", None),
+    ],
+)
+def test_recipes_and_their_demonstrations(config, method):
+    for fields in ({}, {"data": "clips"}):
+        recipe = plan_run(config, fields).config
+        assert (recipe.needs.flow and recipe.needs.flow.method) == method
+        assert recipe.needs.teacher == (config == "rife")
+        assert recipe.data.crop % recipe.model.size_multiple == 0
+
+
+@pytest.mark.slow
+def test_distillation_alone_trains_ifnet_and_fastrife_starts_from_the_run(tmp_path):
+    small = "--model.width 1 --flow-depth 0 --crop 32 --batch-size 2 --val-crop 32 --val-examples 1 --steps 3"
+    options = f"--config rife {small} --charbonnier 0 --census 0 --weight-decay 0"
+    assert main(["train", *options.split(), "--workdir", str(tmp_path / "rife")]) == 0
+    trained = jaxvfi.load(tmp_path / "rife" / "latest.safetensors").variables["params"]
+    assert all(trained["ifnet"][f"block{index}"]["head"]["kernel"].any() for index in range(3))
+    assert not trained["fusion"]["head"]["kernel"].any()
+
+    plan = plan_run("fastrife_gf", {"init": str(tmp_path / "rife"), "model.width": 1}, tmp_path / "fast")
+    assert plan.config.model.kind == "fastrife"
