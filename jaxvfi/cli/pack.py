@@ -31,6 +31,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(arguments: Namespace) -> None:
     from jaxvfi.cli.console import console_reporter
     from jaxvfi.data.config import DataConfig
+    from jaxvfi.data.opening import open_with_validation
     from jaxvfi.data.store.packing import write_pack
 
     check_writable(arguments.output)
@@ -47,6 +48,7 @@ def run(arguments: Namespace) -> None:
     )
     with console_reporter() as reporter:
         write_pack(
+            *open_with_validation(config),
             config,
             arguments.output,
             mebibytes=arguments.mebibytes,

@@ -1,4 +1,4 @@
-"""TensorFlow Datasets builders for the layouts in `layouts`. Importing this module registers them.
+"""TensorFlow Datasets builders for the layouts in `sets.layouts`. Importing this module registers them.
 
 An example is a run of frames: `name`, `frames`, their `stamps`, and `sound_triplets`, which lists the frame
 numbers that screening passed and is empty where none was needed.
@@ -21,7 +21,7 @@ from jaxvfi.data.sampling.screening import Recent
 from jaxvfi.data.sets.clips import Clip, FrameClip
 from jaxvfi.data.sets.dataset import Dataset
 from jaxvfi.data.sets.fingerprint import fingerprint
-from jaxvfi.data.sets.layouts import open_dataset
+from jaxvfi.data.sets.layouts import open_path
 from jaxvfi.data.sets.omissions import Omissions
 from jaxvfi.data.sets.tfds_prepared import data_directory, import_tfds
 from jaxvfi.data.sets.tfds_shards import has_array_record, write_parquet
@@ -88,7 +88,8 @@ class _Runs(tfds.core.GeneratorBasedBuilder, skip_registration=True):  # type: i
         }
 
     def _open(self, dl_manager: Any) -> Dataset:
-        return open_dataset(self.unpacked_in(Path(dl_manager.manual_dir)))
+        folder = self.unpacked_in(Path(dl_manager.manual_dir))
+        return open_path(folder, str(folder))
 
     def unpacked_in(self, manual_dir: Path) -> Path:
         for folder in self.folders:
@@ -188,7 +189,7 @@ class _Footage(_Runs, skip_registration=True):  # type: ignore[call-arg]
         if not dataset.train:
             return super()._splits(dataset)
         omissions = Omissions()
-        split = split_dataset(dataset, DataConfig(max_gap=self.FRAMES - 1), omissions, SILENT)
+        split = split_dataset(dataset, None, DataConfig(max_gap=self.FRAMES - 1), omissions, SILENT)
         if omissions.clips:
             raise omissions.nothing_left(dataset.name)
         test = [] if dataset.test is dataset.train else _whole(dataset.test)
@@ -205,7 +206,9 @@ class VideoFolder(_Footage):
     """Runs of nine frames from your own videos or frames. The config's name changes with their content."""
 
     def __init__(self, folder: str | Path, **options: Any) -> None:
-        self._dataset = open_dataset(folder)
+        if not (path := Path(folder).expanduser()).exists():
+            raise UserError(f"{folder}: no such file or folder.")
+        self._dataset = open_path(path, str(folder))
         content = fingerprint([*self._dataset.train, *self._dataset.test]).strict
         label = re.sub(r"[^a-z0-9]", "_", Path(folder).resolve().stem.lower())
         super().__init__(config=_configs(f"{label}_{content[:4]}{content[-8:]}")[0], **options)

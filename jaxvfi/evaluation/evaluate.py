@@ -8,10 +8,10 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from jaxvfi.data.opening import open_dataset
 from jaxvfi.data.parallel import core_count, ordered_map
 from jaxvfi.data.sets.dataset import Dataset, Protocol
 from jaxvfi.data.sets.examples import Example
-from jaxvfi.data.sets.layouts import open_dataset
 from jaxvfi.errors import UserError
 from jaxvfi.evaluation.metrics import SsimVariant, interpolation_error, psnr, ssim
 from jaxvfi.evaluation.protocol import Loader, loaders, starts

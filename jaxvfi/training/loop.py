@@ -21,7 +21,7 @@ from jaxvfi.training.hosts import is_primary, on_primary, to_host
 from jaxvfi.training.optimizers import learning_rate
 from jaxvfi.training.placement import Placement
 from jaxvfi.training.stopping import Clock, Reading
-from jaxvfi.training.storage.checkpoints import Record
+from jaxvfi.training.storage.checkpoints import Progress
 from jaxvfi.training.storage.directory import Result, RunDirectory
 from jaxvfi.training.storage.logs import Logs
 from jaxvfi.training.throughput import Meter
@@ -39,7 +39,7 @@ class Loop:
         placement: Placement,
         data: TrainingData,
         directory: RunDirectory,
-        record: Record,
+        record: Progress,
         reporter: Reporter,
     ) -> None:
         """A `record` at step 0 begins the run; any other names the checkpoint to resume from."""

@@ -17,7 +17,7 @@ from jaxvfi.training.losses import unsupported_terms
 from jaxvfi.training.placement import Placement
 from jaxvfi.training.plan import Plan
 from jaxvfi.training.stopping import Clock
-from jaxvfi.training.storage.checkpoints import Record
+from jaxvfi.training.storage.checkpoints import Progress
 from jaxvfi.training.storage.directory import Result, RunDirectory
 from jaxvfi.weights.checks import check_settings
 
@@ -50,7 +50,7 @@ def _run(placement: Placement, directory: RunDirectory, clock: Clock, reporter: 
     if result:
         return result
     _introduce(placement, directory.path, reporter)
-    loop = Loop(placement, data, directory, record or Record(data.fingerprint), reporter)
+    loop = Loop(placement, data, directory, record or Progress(data.fingerprint), reporter)
     on_primary(lambda: directory.write_config(config))
     return loop.run(clock)
 
@@ -103,7 +103,7 @@ def summary(result: Result, path: Path) -> str:
     return "\n".join([*lines, _verdict(record, directory)])
 
 
-def _verdict(record: Record, directory: RunDirectory) -> str:
+def _verdict(record: Progress, directory: RunDirectory) -> str:
     if record.best_step != 0 or not record.step:
         return f"Use it with: --model {directory.path}"
     where = f"{directory.path} keeps the starting weights; the trained ones are {directory.latest_weights}."

@@ -2,14 +2,12 @@
 
 from collections.abc import Sequence
 from fractions import Fraction
-from importlib.metadata import version
 from typing import cast
 
 import numpy as np
 
 from jaxvfi.data.sampling.order import Stream, generator
 from jaxvfi.data.sampling.tiles import Frames, Size, resize_frames
-from jaxvfi.data.store.cache import source_digest
 
 # For each encoder: its settings, with the quantiser to fill in, and the range that this is drawn from.
 _ENCODERS = {
@@ -44,8 +42,3 @@ def sometimes_compressed(rng: np.random.Generator, frames: Frames, share: float)
     decoder = cast(av.VideoCodecContext, av.CodecContext.create(encoder.codec.canonical_name, "r"))
     decoded = (picture for packet in (*packets, None) for picture in decoder.decode(packet))
     return np.stack([picture.to_ndarray(format="rgb24") for picture in decoded])
-
-
-def codec_key(share: float) -> tuple[object, ...]:
-    """What a cache's name depends on because of compression: nothing, where there is none."""
-    return (share, version("av"), source_digest(["data/sampling/compression.py"])) if share else ()

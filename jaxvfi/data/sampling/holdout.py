@@ -15,7 +15,6 @@ from jaxvfi.data.sampling.tiles import resize, scaled_size
 from jaxvfi.data.sets.clips import Clip, DamagedClip, FrameClip
 from jaxvfi.data.sets.dataset import Dataset
 from jaxvfi.data.sets.examples import Example
-from jaxvfi.data.sets.layouts import open_dataset
 from jaxvfi.data.sets.omissions import Omissions
 from jaxvfi.data.sets.triplets import Triplet, time_of
 from jaxvfi.errors import UserError
@@ -42,21 +41,23 @@ class Split:
         return all(stretch.start == 0 and _is_sequence(stretch.clip) for stretch in self.train)
 
 
-def split_dataset(dataset: Dataset, config: DataConfig, omissions: Omissions, reporter: Reporter) -> Split:
+def split_dataset(
+    dataset: Dataset, val: Dataset | None, config: DataConfig, omissions: Omissions, reporter: Reporter
+) -> Split:
+    """`val` is what the user has named to validate on."""
     clips = dataset.train
     if not clips:
         reporter.say(f"{dataset.name} holds only test examples. Scores on it mean nothing after this run.")
         clips = dataset.test
     given = dataset.val
-    if config.val_path:
-        other = open_dataset(config.val_path)
-        given = other.val or other.test or other.train
+    if val:
+        given = val.val or val.test or val.train
         taken = {clip.identity for clip in given}
         clips = [clip for clip in clips if clip.identity not in taken]
         if not clips:
             raise UserError(f"{dataset.name}: every clip of it is also in the validation data.")
     clips, given = (_in_seeded_order(each, config, omissions) for each in (clips, given))
-    if not clips or (config.val_path and not given):
+    if not clips or (val and not given):
         raise omissions.nothing_left(dataset.name)
 
     # A clip that proves damaged is dropped, and another is held out in its place.

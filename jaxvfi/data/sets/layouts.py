@@ -6,8 +6,7 @@ from pathlib import Path, PurePosixPath
 
 from jaxvfi.data.sets.clips import Clip, ImageClip, VideoClip
 from jaxvfi.data.sets.dataset import Dataset, Protocol
-from jaxvfi.data.sets.tfds_prepared import open_prepared, open_tfds
-from jaxvfi.data.store.pack_format import PACK_SUFFIX, open_pack
+from jaxvfi.data.sets.tfds_prepared import open_prepared
 from jaxvfi.errors import UserError
 from jaxvfi.images import is_image, natural_order
 from jaxvfi.video.suffixes import VIDEO_SUFFIXES
@@ -20,20 +19,8 @@ _ADOBE_TEST_VIDEOS = frozenset(
 _EIGHT_TIMES = Protocol(gap=8, every=8, per_clip=0)
 
 
-def open_dataset(source: str | Path) -> Dataset:
-    """Open a path, whose kind is seen from its layout, or the name of a prepared TFDS data set."""
-    if not str(source):
-        raise UserError("The data path is empty.")
-    path = Path(source).expanduser()
-    try:
-        if path.exists():
-            return _open_path(path, str(source))
-    except OSError as error:
-        raise UserError(f"{error.filename or source}: {error.strerror}") from error
-    return open_tfds(str(source))
-
-
-def _open_path(path: Path, name: str) -> Dataset:
+def open_path(path: Path, name: str) -> Dataset:
+    """A file or folder, whose kind is seen from its layout."""
     if not path.is_dir():
         return _open_file(path, name)
     # An archive often unpacks into a folder of its own.
@@ -50,8 +37,6 @@ def _open_path(path: Path, name: str) -> Dataset:
 
 
 def _open_file(path: Path, name: str) -> Dataset:
-    if path.suffix.lower() == PACK_SUFFIX:
-        return open_pack(path, name)
     if path.name in [f"test-{level}.txt" for level in _SNU_LEVELS]:
         return Dataset(name, test=_snu_clips(path))
     if is_image(path):

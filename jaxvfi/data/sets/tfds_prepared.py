@@ -1,10 +1,8 @@
 """Reading data sets that TensorFlow Datasets has prepared. Nothing is downloaded."""
 
 import os
-import re
 from collections.abc import Sequence
 from functools import cached_property, lru_cache
-from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -15,9 +13,6 @@ from jaxvfi.data.sets.triplets import Triplet
 from jaxvfi.errors import UserError
 from jaxvfi.images import natural_order
 
-OWN_NAMES = ("adobe240", "middlebury_other", "snu_film", "ucf101_triplets", "vimeo90k")
-"""The builders that `open_tfds` runs by itself, on the files in TFDS's folder for manual downloads."""
-_NAME = re.compile(r"(?P<builder>[a-z]\w*)(/(?P<config>\w[\w.-]*))?(:(?P<version>\d+\.\d+\.\d+))?")
 _INFO = "dataset_info.json"
 
 
@@ -39,23 +34,8 @@ def data_directory() -> Path:
     return Path(os.environ.get("TFDS_DATA_DIR") or "~/tensorflow_datasets").expanduser()
 
 
-def open_tfds(name: str) -> Dataset:
-    """By `builder[/config][:version]`. A name that is nobody's is taken for a mistyped path."""
-    match = _NAME.fullmatch(name)
-    if match and match["builder"] in OWN_NAMES:
-        folder = import_module("jaxvfi.data.tfds_builders").prepare(match["builder"], match["config"])
-    elif match:
-        folder = _newest_version(
-            name, data_directory() / match["builder"] / (match["config"] or ""), match["version"]
-        )
-    if not (match and folder and (dataset := open_prepared(folder, name))):
-        raise UserError(
-            f"{name}: no such file or folder" + ", nor prepared TFDS data set" * bool(match) + "."
-        )
-    return dataset
-
-
-def _newest_version(name: str, root: Path, version: str | None) -> Path | None:
+def newest_prepared(name: str, builder: str, config: str | None, version: str | None) -> Path | None:
+    root = data_directory() / builder / (config or "")
     pattern = f"{version or '*.*.*'}/{_INFO}"
     found = [info.parent for info in [*root.glob(pattern)] or root.glob(f"*/{pattern}")]
     if len(configs := sorted({folder.parent.name for folder in found})) > 1:

@@ -4,6 +4,7 @@ import hashlib
 import shutil
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
@@ -35,6 +36,11 @@ def cache_folder(kind: str, needs: Needs, *key: Any) -> Path:
 
 def source_digest(modules: Iterable[str]) -> str:
     return hashlib.sha256(b"".join((_PACKAGE / module).read_bytes() for module in modules)).hexdigest()
+
+
+def codec_key(share: float) -> tuple[object, ...]:
+    """What a cache's name depends on because of compression: nothing, where there is none."""
+    return (share, version("av"), source_digest(["data/sampling/compression.py"])) if share else ()
 
 
 @contextmanager

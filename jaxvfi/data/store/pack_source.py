@@ -8,15 +8,15 @@ from jaxvfi.data.batch import Needs
 from jaxvfi.data.config import DataConfig
 from jaxvfi.data.records import Record
 from jaxvfi.data.sampling.order import Stream, generator
+from jaxvfi.data.sampling.sequences import SequenceSampler
 from jaxvfi.data.sampling.tiles import cut_tiles
 from jaxvfi.data.sets.clips import FrameClip
-from jaxvfi.data.store.flow_cache import SequenceSampler
-from jaxvfi.data.store.scene_cache import scene_tiles
+from jaxvfi.data.store.scene_cache import MAX_TEXTURES, scene_tiles
 from jaxvfi.data.store.source import Source, mix
 from jaxvfi.errors import UserError
 
 
-def open_live(runs: Sequence[FrameClip], config: DataConfig, needs: Needs, seed: int) -> Source:
+def open_pack_source(runs: Sequence[FrameClip], config: DataConfig, needs: Needs, seed: int) -> Source:
     """Each draw computes flow once and gives `tiles_per_triplet` tiles."""
     runs = [run for run in runs if run.triplets(config.max_gap, needs.midpoint_only)]
     if not runs:
@@ -28,6 +28,6 @@ def open_live(runs: Sequence[FrameClip], config: DataConfig, needs: Needs, seed:
         rng = generator(seed, Stream.PACK, number)
         return cut_tiles(rng, sampler.whole(number), config.tiles_per_triplet, config)
 
-    textures = sampler.textures() if config.synthetic else []
+    textures = sampler.textures(MAX_TEXTURES) if config.synthetic else []
     scenes = partial(scene_tiles, textures, config, needs, seed, config.tiles_per_triplet)
     return Source(mix(real, scenes, config.synthetic), config.tiles_per_triplet)

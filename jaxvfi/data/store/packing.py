@@ -14,7 +14,7 @@ from jaxvfi.data.sampling.order import Stream, generator
 from jaxvfi.data.sampling.screening import Recent
 from jaxvfi.data.sampling.tiles import draw_size, place_windows, resize_frames
 from jaxvfi.data.sets.clips import DamagedClip
-from jaxvfi.data.sets.layouts import open_dataset
+from jaxvfi.data.sets.dataset import Dataset
 from jaxvfi.data.sets.omissions import Omissions
 from jaxvfi.data.store.pack_format import PACK_SUFFIX, encode_run
 from jaxvfi.errors import UserError
@@ -28,6 +28,8 @@ _LEAST_BYTES_PER_PIXEL = 0.06
 
 
 def write_pack(
+    dataset: Dataset,
+    val: Dataset | None,
     config: DataConfig,
     path: Path,
     *,
@@ -36,7 +38,7 @@ def write_pack(
     quality: int = 90,
     reporter: Reporter = SILENT,
 ) -> None:
-    """Pack runs of `max_gap` + 1 frames of `config.path`, shrunk by its `scales` and cut to `side`."""
+    """Pack runs of `max_gap` + 1 frames of `dataset`, shrunk by the config's `scales` and cut to `side`."""
     if path.suffix.lower() != PACK_SUFFIX:
         raise UserError(f"{path}: the name of a pack must end in {PACK_SUFFIX}.")
     if not (0 < mebibytes < 2**20 and side >= config.tile_side and 1 <= quality <= 101):
@@ -44,7 +46,7 @@ def write_pack(
             f"A pack needs a positive size, a side of {config.tile_side} or more, and quality 1-101."
         )
     omissions = Omissions()
-    split = split_dataset(open_dataset(config.path), config, omissions, SILENT)
+    split = split_dataset(dataset, val, config, omissions, SILENT)
     budget = int(mebibytes * 2**20) - _RECORD_OVERHEAD
 
     def pack(stretches: list[Stretch], budget: int, held_out: bool) -> list[Record]:

@@ -15,14 +15,14 @@ from jaxvfi.data.batch import Needs
 from jaxvfi.data.config import DataConfig
 from jaxvfi.data.parallel import ordered_map
 from jaxvfi.data.records import Record, is_whole, write_shard
-from jaxvfi.data.sampling.compression import codec_key, resized_and_compressed
+from jaxvfi.data.sampling.compression import resized_and_compressed
 from jaxvfi.data.sampling.footage import Draw, Stretch, balanced_shares, draw_along
 from jaxvfi.data.sampling.order import Stream, generator
 from jaxvfi.data.sampling.teacher import frames_with_flows, taught, teacher_folder
 from jaxvfi.data.sampling.tiles import TEXTURE_SIDE, cut_texture, cut_tiles, tile_bytes
 from jaxvfi.data.sets.clips import Clip, DamagedClip
 from jaxvfi.data.sets.omissions import Omissions
-from jaxvfi.data.store.cache import SHARD_SUFFIX, CachedRecords, building, cache_folder, reserve
+from jaxvfi.data.store.cache import SHARD_SUFFIX, CachedRecords, building, cache_folder, codec_key, reserve
 from jaxvfi.data.store.scene_cache import MAX_TEXTURES, SceneCache
 from jaxvfi.data.store.source import Source, in_shuffled_order, mix
 from jaxvfi.errors import UserError

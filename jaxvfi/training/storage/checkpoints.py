@@ -27,7 +27,7 @@ _NEWEST_KEPT = 2
 
 
 @dataclass(frozen=True)
-class Record:
+class Progress:
     """What the host knows of a run at some step."""
 
     fingerprint: str
@@ -49,7 +49,7 @@ class Checkpoints:
         """Those of the checkpoints that were written to the end, oldest first."""
         return [step for step in self._all_steps() if (self._folder / str(step) / _RECORD).exists()]
 
-    def save(self, state: TrainState, record: Record) -> None:
+    def save(self, state: TrainState, record: Progress) -> None:
         """Every host must call it."""
         path = self._folder / str(record.step)
         try:
@@ -63,7 +63,7 @@ class Checkpoints:
             reason = str(error).partition("\n")[0].partition(" [")[0]
             raise UserError(f"{path}: cannot save the checkpoint; older ones are intact. {reason}") from error
 
-    def newest_sound(self, reporter: Reporter) -> Record | None:
+    def newest_sound(self, reporter: Reporter) -> Progress | None:
         """The newest checkpoint whose files are as they were written, or None if there never was one."""
         steps = self.steps()
         for step in reversed(steps):
@@ -88,7 +88,7 @@ class Checkpoints:
         self._remove(path)
         path.mkdir(parents=True)
 
-    def _commit(self, path: Path, record: Record) -> None:
+    def _commit(self, path: Path, record: Progress) -> None:
         content = {
             "format_version": FORMAT_VERSION,
             "run": dataclasses.asdict(record),
@@ -106,12 +106,14 @@ class Checkpoints:
         shutil.rmtree(path, ignore_errors=True)
 
     @staticmethod
-    def _verified(path: Path) -> Record | None:
+    def _verified(path: Path) -> Progress | None:
         try:
             content = json.loads((path / _RECORD).read_bytes())
             if content["format_version"] > FORMAT_VERSION:
                 raise UserError(f"{path}: checkpoint format {content['format_version']} needs a newer jaxvfi")
-            return Record(**content["run"]) if content["files"].items() <= _checksums(path).items() else None
+            return (
+                Progress(**content["run"]) if content["files"].items() <= _checksums(path).items() else None
+            )
         except (OSError, ValueError, KeyError, TypeError):
             return None
 

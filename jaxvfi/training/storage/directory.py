@@ -15,7 +15,7 @@ from jaxvfi.files import write_atomically, write_json
 from jaxvfi.training.config import Config, build_config, config_table, differences
 from jaxvfi.training.hosts import on_primary
 from jaxvfi.training.recipes import read_toml
-from jaxvfi.training.storage.checkpoints import Checkpoints, Record
+from jaxvfi.training.storage.checkpoints import Checkpoints, Progress
 from jaxvfi.weights.sources import RUN_WEIGHTS
 
 _HEADER = b"# The resolved config of the run in this directory."
@@ -27,7 +27,7 @@ _DATA_PATHS = ("data.path", "data.val_path")
 class Result:
     """Where a run stands. PSNR is in dB on the held-out frames."""
 
-    record: Record
+    record: Progress
     blend_psnr: float
     skipped: int
     stopped_by: str = ""
@@ -90,7 +90,7 @@ class RunDirectory:
         """None if the run is not finished, or the file is damaged: the last checkpoint gives it again."""
         try:
             content = json.loads(self._result.read_bytes())
-            return Result(Record(**content.pop("record")), **content)
+            return Result(Progress(**content.pop("record")), **content)
         except (OSError, ValueError, KeyError, TypeError):
             return None
 

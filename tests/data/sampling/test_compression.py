@@ -3,8 +3,8 @@ import pytest
 
 from jaxvfi.data.batch import Needs
 from jaxvfi.data.config import DataConfig
+from jaxvfi.data.opening import open_dataset
 from jaxvfi.data.sampling.compression import sometimes_compressed
-from jaxvfi.data.sets.layouts import open_dataset
 from jaxvfi.data.store.flow_cache import SequenceSampler
 from jaxvfi.flow.settings import FlowSettings
 from tests.data.making import open_data, pan, same, take, write_video, write_vimeo

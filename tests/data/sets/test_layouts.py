@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from jaxvfi import UserError
-from jaxvfi.data.sets.layouts import open_dataset
+from jaxvfi.data.opening import open_dataset
 from tests.data import making
 from tests.data.making import labels, pan, write_frames, write_video
 

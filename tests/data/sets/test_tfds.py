@@ -8,7 +8,7 @@ from pyarrow import parquet
 
 from jaxvfi import UserError
 from jaxvfi.data.batch import Needs
-from jaxvfi.data.sets.layouts import open_dataset
+from jaxvfi.data.opening import open_dataset
 from jaxvfi.flow.settings import FlowSettings
 from tests.data import making
 from tests.data.making import labels, open_data, take

@@ -9,9 +9,9 @@ import pytest
 
 from jaxvfi import UserError
 from jaxvfi.data.batch import Needs
+from jaxvfi.data.opening import open_dataset
 from jaxvfi.data.records import Records, write_shard
 from jaxvfi.data.sampling import tiles
-from jaxvfi.data.sets.layouts import open_dataset
 from jaxvfi.data.store import tile_cache
 from jaxvfi.flow.settings import FlowSettings
 from tests.data.making import (

@@ -15,7 +15,7 @@ from jaxvfi.errors import UserError
 from jaxvfi.images import read_image
 from jaxvfi.reporting import SILENT
 from jaxvfi.training.placement import Placement
-from jaxvfi.training.storage.checkpoints import Checkpoints, Record
+from jaxvfi.training.storage.checkpoints import Checkpoints, Progress
 from jaxvfi.training.storage.directory import RunDirectory
 from tests.pictures import panning
 
@@ -48,12 +48,12 @@ def test_a_write_that_the_system_cuts_short_loses_nothing_older(tmp_path):
         Checkpoints(tmp_path),
         {"x": jnp.asarray(np.random.default_rng(0).random(2**22, "f4"))},
     )
-    checkpoints.save(state, Record("data", step=1))
+    checkpoints.save(state, Progress("data", step=1))
     limits = resource.getrlimit(resource.RLIMIT_FSIZE)
     resource.setrlimit(resource.RLIMIT_FSIZE, (2**23, limits[1]))
     try:
         with pytest.raises(UserError, match="older ones are intact"):
-            checkpoints.save(state, Record("data", step=2))
+            checkpoints.save(state, Progress("data", step=2))
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)
     assert checkpoints.newest_sound(SILENT).step == 1
