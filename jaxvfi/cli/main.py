@@ -37,7 +37,12 @@ def main(argv: Sequence[str] | None = None) -> int:
     name = parser.parse_args(words[:1]).command
 
     command = import_module(f"jaxvfi.cli.{name}")
-    parser = argparse.ArgumentParser(prog=f"jaxvfi {name}", description=command.__doc__, allow_abbrev=False)
+    parser = argparse.ArgumentParser(
+        prog=f"jaxvfi {name}",
+        description=command.__doc__,
+        allow_abbrev=False,
+        add_help=not hasattr(command, "more_help"),
+    )
     command.add_arguments(parser)
     if getattr(command, "TAKES_CONFIG_FIELDS", False):
         arguments, fields = parser.parse_known_args(words[1:])
@@ -46,6 +51,9 @@ def main(argv: Sequence[str] | None = None) -> int:
         arguments = parser.parse_args(words[1:])
 
     try:
+        if getattr(arguments, "help", False):
+            print(parser.format_help() + command.more_help(arguments), end="")
+            return 0
         with _jax_set_up() if getattr(command, "NEEDS_JAX", True) else nullcontext():
             return command.run(arguments) or 0
     except UserError as error:

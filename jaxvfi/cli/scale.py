@@ -1,7 +1,7 @@
 """Measure training throughput over device counts, batch sizes and precisions."""
 
 import argparse
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 
 from jaxvfi.cli.train import add_shared_arguments, prepare
@@ -34,6 +34,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="default: float32 and bfloat16",
     )
     add("--timed-steps", type=int, default=10, metavar="N", help="default: 10")
+    add(
+        "--input-only",
+        type=int,
+        nargs="*",
+        metavar="THREADS",
+        help="time the loader alone, on these numbers of threads (default: 1, 2, 4 and so on)",
+    )
     add("--simulate", type=int, metavar="N", help="split the CPU into N simulated devices, and use those")
     add("-o", "--output", "--workdir", type=Path, metavar="DIR", help="default: runs/scale-NAME")
     add("--json", type=Path, metavar="FILE", help="default: DIR/scale.json; the plot is DIR/scale.png")
@@ -49,6 +56,7 @@ def run(arguments: argparse.Namespace) -> None:
         _simulate(arguments.simulate)
     prepare(arguments)
     from jaxvfi.cli.console import console_reporter
+    from jaxvfi.experiments.loading_speed import loading_table, measure_loading
     from jaxvfi.experiments.scaling import default_device_counts, sweep
     from jaxvfi.experiments.scaling_report import scaling_table, write_plot
     from jaxvfi.training.hosts import is_primary
@@ -58,6 +66,15 @@ def run(arguments: argparse.Namespace) -> None:
     plan = plan_run(arguments.config, parse_fields(arguments.fields), folder, reduced=arguments.reduced)
     counts = arguments.devices or default_device_counts()
     sizes = arguments.batch_sizes or [plan.config.batch_size, 2 * plan.config.batch_size]
+    if arguments.input_only is not None:
+        with console_reporter() as reporter:
+            speeds = measure_loading(
+                replace(plan.config, batch_size=sizes[0]), arguments.input_only, reporter
+            )
+        print(loading_table(speeds))
+        if arguments.json:
+            write_json(arguments.json, [asdict(speed) for speed in speeds])
+        return
     with console_reporter() as reporter:
         for note in plan.notes:
             reporter.say(note)

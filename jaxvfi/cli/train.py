@@ -11,12 +11,13 @@ TAKES_CONFIG_FIELDS = True
 _FIELDS = """\
 Any field of the config can follow, by its dotted name or its last part. The usual ones: --data PATH (without
 it, a short demonstration runs), --val-data PATH, --steps N, --batch-size N, --init MODEL,
---learning-rate R, --minutes M.
+--learning-rate R, --minutes M. `--config NAME --help` lists them all.
 """
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.epilog = _FIELDS
+    parser.add_argument("-h", "--help", action="store_true", help="show this, and with --config every field")
     parser.add_argument("--config", metavar="NAME", help="a named config, such as eanet_aug, or a TOML file")
     parser.add_argument("--workdir", metavar="DIR", help="default: runs/NAME, or runs/NAME-demo")
     parser.add_argument("--print-config", action="store_true", help="print every field's value, and stop")
@@ -31,6 +32,14 @@ def add_shared_arguments(parser: argparse.ArgumentParser) -> None:
     group.add_argument("--coordinator", metavar="HOST:PORT", help="or name the first host, with a free port")
     group.add_argument("--hosts", type=int, metavar="N", help="how many processes take part")
     group.add_argument("--host-index", type=int, metavar="I", help="which of them this is, from 0")
+
+
+def more_help(arguments: argparse.Namespace) -> str:
+    if not arguments.config:
+        return ""
+    from jaxvfi.training.field_help import field_help
+
+    return f"\n{field_help(arguments.config)}\n"
 
 
 def prepare(arguments: argparse.Namespace) -> None:

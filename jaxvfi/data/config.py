@@ -15,17 +15,17 @@ class DataConfig:
     val_path: str = ""
     """What to validate on. Without it, part of `path` is held out."""
     crop: int = 224
-    """The side of a training example."""
+    """The side of a training example. Smaller frames are enlarged to it."""
     max_gap: int = 4
-    """The largest distance, in frames, from an example's first frame to its last."""
+    """The largest distance, in frames, from an example's first frame to its last. Each gap is as likely."""
     scales: tuple[float, ...] = (1.0,)
-    """Each triplet is shrunk by one of these, drawn at random, before flow and cropping."""
+    """Each triplet is shrunk by one of these, drawn at random, but not below the tile."""
     max_pixels: int = 0
     """Frames are shrunk to at most this many pixels before `scales`; 0 sets no limit."""
     synthetic: float = 0.0
-    """The share of examples that are generated scenes."""
+    """The share of examples that are generated scenes, painted with pieces of the training clips."""
     compressed: float = 0.0
-    """The share of real triplets that pass through a video codec after they are shrunk."""
+    """The share of real triplets that pass through H.264 or MPEG-4 after they are shrunk. Packs ignore it."""
     tile: int = 0
     """The side of the cached tiles that crops are cut from; 0 means an eighth over `crop`."""
     tiles_per_triplet: int = 6

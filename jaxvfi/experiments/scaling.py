@@ -8,10 +8,8 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import jax
-import numpy as np
 from jax.experimental.compilation_cache import compilation_cache
 
-from jaxvfi.allocator import reusing_memory
 from jaxvfi.data.batch import Batch
 from jaxvfi.errors import UserError
 from jaxvfi.models.contract import Variables
@@ -20,7 +18,7 @@ from jaxvfi.reporting import SILENT, Reporter
 from jaxvfi.training.config import Config
 from jaxvfi.training.placement import Placement
 from jaxvfi.training.run import open_data, place
-from jaxvfi.training.throughput import Meter
+from jaxvfi.training.stepper import Stepper
 from jaxvfi.training.warm_start import starting_variables
 
 _WARM_UP_STEPS = 2
@@ -108,21 +106,16 @@ def measure(placement: Placement, variables: Variables, batches: Iterator[Batch]
             started = time.perf_counter()
             train_step = placement.compile_step()
             compile_seconds = time.perf_counter() - started
-        state, batch = placement.new_state(variables), placement.put(next(batches))
+        stepper = Stepper(placement, train_step, placement.new_state(variables), batches)
         for count in (_WARM_UP_STEPS, steps):
-            meter = Meter(config.batch_size)
             for _ in range(count):
-                started = time.perf_counter()
-                with reusing_memory(placement.device):
-                    state, metrics = train_step(state, batch, np.float32(0))
-                    batch = meter.fetch(batches, placement, metrics["loss"])
-                    jax.block_until_ready(metrics)
-                meter.count(time.perf_counter() - started)
+                stepper.start(0)
+            metrics, speed = stepper.wait(), stepper.report()
     except jax.errors.JaxRuntimeError as error:
         if "RESOURCE_EXHAUSTED" not in str(error):
             raise
         return setting
-    speed, sizes = meter.report(), train_step.memory_analysis()
+    sizes = train_step.memory_analysis()
     kept = sizes.argument_size_in_bytes + sizes.output_size_in_bytes - sizes.alias_size_in_bytes
     return replace(
         setting,

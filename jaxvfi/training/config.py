@@ -15,6 +15,7 @@ from jaxvfi.models.contract import Model
 from jaxvfi.models.registry import build_model, model_settings
 from jaxvfi.precision import Precision
 from jaxvfi.schema import from_mapping, to_mapping
+from jaxvfi.weights.checks import check_settings
 
 
 def _check_range(section: Any, *names: str, low: float = 0, high: float = math.inf) -> None:
@@ -30,13 +31,17 @@ class OptimizerConfig:
     algorithm: Literal["adam", "adamw", "muon"] = "adam"
     """`muon` serves convolution kernels, scaled to suit Adam's learning rates; AdamW does the rest."""
     learning_rate: float = 1e-4
+    """The peak rate."""
     weight_decay: float = 0.0
     """Decoupled from the gradient for `adamw` and `muon`; added to the gradient for `adam`."""
     beta1: float = 0.9
+    """The decay of Adam's mean gradient."""
     beta2: float = 0.999
+    """The decay of Adam's mean squared gradient."""
     clip_norm: float = 0.0
     """The largest global norm of the gradient; 0 sets no limit."""
     schedule: Literal["constant", "step", "cosine", "linear"] = "cosine"
+    """It stretches to fit the run."""
     warmup: float = 0.0
     """The share of the run over which the rate rises from 0."""
     decay_at: float = 0.2
@@ -57,10 +62,13 @@ class LossConfig:
     """The weight of each term. Terms of weight 0 are not computed."""
 
     l1: float = 0.0
+    """The mean absolute error."""
     charbonnier: float = 0.0
+    """The mean of sqrt(error^2 + 1e-6)."""
     psnr: float = 0.0
     """The mean over examples of log(mean squared error + 1e-5)."""
     census: float = 0.0
+    """RIFE's soft census distance over 7x7 windows."""
     warping: float = 0.0
     """Each input against the other, warped by `Prediction.pair_flow`."""
     distillation: float = 0.0
@@ -68,7 +76,9 @@ class LossConfig:
     stage_frames: float = 0.0
     """The first three terms, with their weights, averaged over `Prediction.stage_frames`."""
     frame_adversarial: float = 0.0
+    """A discriminator's score for the true frame, less that for the predicted one."""
     edge_adversarial: float = 0.0
+    """The same, on the frames' Canny edges."""
 
     def __post_init__(self) -> None:
         _check_range(self, *to_mapping(self))
@@ -82,10 +92,13 @@ class LossConfig:
 @dataclass(frozen=True)
 class AugmentConfig:
     flip: bool = True
+    """Mirror the frames and their flow."""
     turn: bool = True
     """Swap the axes, which with flips gives every quarter turn."""
     reverse: bool = True
+    """Swap the first and last frames, with their flow and t."""
     permute_colours: bool = False
+    """Shuffle the colour channels."""
 
 
 @dataclass(frozen=True)
@@ -107,8 +120,11 @@ class RunConfig:
     minutes: float = 0.0
     """Save and stop after this long; 0 sets no limit."""
     log_every: int = 50
+    """Steps between lines of metrics.jsonl."""
     validate_every: int = 2000
+    """Steps between scores on the held-out frames. The last step is always scored."""
     save_every: int = 2000
+    """Steps between checkpoints."""
     save_minutes: float = 5.0
     """Also save when this long has passed since the last save."""
     max_skipped: int = 20
@@ -137,6 +153,7 @@ class Config:
     discriminator: DiscriminatorConfig = DiscriminatorConfig()
     run: RunConfig = RunConfig()
     steps: int = 100_000
+    """The length of the run."""
     schedule_minutes: float = 0.0
     """If `steps` would take longer, fit the whole schedule into this much time, over any number of starts."""
     batch_size: int = 16
@@ -144,7 +161,9 @@ class Config:
     accumulation: int = 1
     """A step's batch is worked through in this many parts."""
     precision: Precision = "float32"
+    """`bfloat16` is for convolutions. `highest` stops an accelerator from rounding float32 products."""
     seed: int = 0
+    """Chooses the starting weights, the order of the data, crops and augmentation."""
     init: str = ""
     """A model whose weights the run starts from."""
 
@@ -163,7 +182,9 @@ def build_config(table: Mapping[str, Any]) -> Config:
     if not isinstance(table.get("model"), Mapping):
         raise UserError("The config has no [model] table. Add one, extend another config, or give --init.")
     rest = {name: value for name, value in table.items() if name != "model"}
-    return replace(from_mapping(Config, rest), model=build_model(table["model"]))
+    config = replace(from_mapping(Config, rest), model=build_model(table["model"]))
+    check_settings(config.model)
+    return config
 
 
 def config_table(config: Config) -> dict[str, Any]:

@@ -1,16 +1,14 @@
 """The training loop: resume or begin, then step, log, validate and save until the schedule ends."""
 
 import signal
-import time
 from contextlib import ExitStack, closing
 from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import jax
-import numpy as np
 
-from jaxvfi.allocator import release_freed_memory, reusing_memory
+from jaxvfi.allocator import release_freed_memory
 from jaxvfi.data.training_data import TrainingData
 from jaxvfi.errors import UserError
 from jaxvfi.images import write_image
@@ -20,11 +18,11 @@ from jaxvfi.reporting import Reporter
 from jaxvfi.training.hosts import is_primary, on_primary, to_host
 from jaxvfi.training.optimizers import learning_rate
 from jaxvfi.training.placement import Placement
-from jaxvfi.training.stopping import Clock, Reading
+from jaxvfi.training.stepper import Stepper
+from jaxvfi.training.stopping import Clock, Reading, hosts_meet_after
 from jaxvfi.training.storage.checkpoints import Progress
 from jaxvfi.training.storage.directory import Result, RunDirectory
 from jaxvfi.training.storage.logs import Logs
-from jaxvfi.training.throughput import Meter
 from jaxvfi.training.validation import cross_fade, draw, held_out_psnr
 from jaxvfi.training.warm_start import starting_variables
 from jaxvfi.weights.file import save_weights
@@ -46,7 +44,6 @@ class Loop:
         self._placement, self._config, self._data = placement, placement.config, data
         self._directory, self._record, self._reporter = directory, record, reporter
         self._logs = Logs(directory.metrics, directory.events)
-        self._meter = Meter(self._config.batch_size)
         self._saved_at = 0.0
         self._note = ""
         if record.step:
@@ -80,48 +77,57 @@ class Loop:
         batches = self._data.loader.batches(begun.step, jax.process_index(), jax.process_count())
         with clock.catching_signals(), ExitStack() as trace, closing(batches):
             self._reporter.say("Compiling the train step.")
-            train_step = self._placement.compile_step()
+            stepper = Stepper(self._placement, self._placement.compile_step(), self._state, batches)
             release_freed_memory()
-            batch = self._placement.put(next(batches))
             while True:
                 if config.run.profile and self._record.step - begun.step == _PROFILED_STEPS.start:
                     trace.enter_context(jax.profiler.trace(self._directory.events))
-                started, rate = time.perf_counter(), self._rate()
-                step = self._record.step + 1
-                with reusing_memory(self._placement.device):
-                    self._state, metrics = train_step(self._state, batch, np.float32(rate))
-                    # The next batch is fetched while the devices work on this one.
-                    if step < config.steps:
-                        batch = self._meter.fetch(batches, self._placement, metrics["loss"])
-                    in_a_row = int(metrics.pop("skipped_in_a_row"))
-                reading = clock.read(step, self._meter.count(time.perf_counter() - started))
-                self._record = replace(self._record, step=step, seconds=begun.seconds + reading.on_steps)
-                if step - begun.step == _PROFILED_STEPS.stop:
+                step, rate = self._record.step + 1, self._rate()
+                stepper.start(rate, is_last=step == config.steps)
+                if config.run.profile and step - begun.step == _PROFILED_STEPS.stop:
+                    stepper.wait()
                     trace.close()
+                if hosts_meet_after(step):  # Or the time that they wait for it would not count as the step's.
+                    stepper.wait()
+                reading = clock.read(step, stepper.seconds)
+                self._state = stepper.state
+                self._record = replace(self._record, step=step, seconds=begun.seconds + reading.on_steps)
                 stopped_by = self._reason_to_stop(reading)
-                self._after_step({**metrics, "learning_rate": rate}, in_a_row, reading, bool(stopped_by))
+                if stopped_by or self._needs_result(stepper.skipped_in_a_row, reading):
+                    self._after_step(stepper, rate, reading, bool(stopped_by))
+                self._reporter.progress("Training", step, self._expected_steps(), self._note)
                 if stopped_by or self._progress() >= 1:
                     return stopped_by
 
-    def _after_step(self, metrics: dict[str, Any], in_a_row: int, reading: Reading, stopping: bool) -> None:
+    def _needs_result(self, in_a_row: int, reading: Reading) -> bool:
+        """Whether this step may be logged, scored or saved, or may be the last that can be skipped."""
+        run, step = self._config.run, self._record.step
+        is_due = step == 1 or any(
+            step % every == 0 for every in (run.log_every, run.validate_every, run.save_every)
+        )
+        return is_due or self._is_overdue(reading) or self._progress() >= 1 or in_a_row + 1 >= run.max_skipped
+
+    def _after_step(self, stepper: Stepper, rate: float, reading: Reading, stopping: bool) -> None:
         run, step, finished = self._config.run, self._record.step, self._progress() >= 1
+        metrics, in_a_row = stepper.wait() | {"learning_rate": rate}, stepper.skipped_in_a_row
         diverged = in_a_row >= run.max_skipped or (finished and in_a_row == step)
         validating = not diverged and (finished or (step % run.validate_every == 0 and not in_a_row))
         if validating:
             metrics["val_psnr"] = self._validate()
         if validating or stopping or diverged or step == 1 or step % run.log_every == 0:
-            self._log(metrics)
+            self._log(metrics | stepper.report())
         if diverged:
             raise UserError(
                 f"Stopped at step {step}: the last {in_a_row} updates were not finite. The checkpoints in "
                 f"{self._directory.path} predate them. Try a lower --learning-rate in a new --workdir."
             )
-        overdue = 0 < run.save_minutes * 60 < reading.since_start - self._saved_at
-        due = (overdue or step % run.save_every == 0) and not in_a_row
+        due = (self._is_overdue(reading) or step % run.save_every == 0) and not in_a_row
         if due or finished or stopping or self._record.best_step == step:
             self._save()
             self._saved_at = reading.since_start
-        self._reporter.progress("Training", step, self._expected_steps(), self._note)
+
+    def _is_overdue(self, reading: Reading) -> bool:
+        return 0 < self._config.run.save_minutes * 60 < reading.since_start - self._saved_at
 
     def _progress(self) -> float:
         """The share of the schedule that is done."""
@@ -143,8 +149,7 @@ class Loop:
             return signal.Signals(reading.signal).name
         return "time limit" if 0 < self._config.run.minutes * 60 < reading.since_start else ""
 
-    def _log(self, metrics: dict[str, Any]) -> None:
-        values = {name: np.asarray(value).item() for name, value in metrics.items()} | self._meter.report()
+    def _log(self, values: dict[str, Any]) -> None:
         self._note = f"loss {values['loss']:.4f}"
         if self._record.last_psnr is not None:
             self._note += f", held out {self._record.last_psnr:.2f} dB"

@@ -23,7 +23,7 @@ from jaxvfi.training.recipes import (
     read_recipe,
 )
 from jaxvfi.training.storage.directory import RunDirectory
-from jaxvfi.training.warm_start import choose_architecture
+from jaxvfi.training.warm_start import at_sizes_of, suits
 from jaxvfi.weights.sources import resolve_model
 
 FINE_TUNING_CONFIG = "finetune"
@@ -47,7 +47,7 @@ def plan_run(
     *,
     reduced: bool = False,
 ) -> Plan:
-    """Later wins: the recipe, its `[demo]` table if there is no data, `init`'s architecture, `fields`.
+    """Later wins: the recipe, its `[demo]` table if there is no data, `fields`.
 
     `reduced` applies the `[demo]` table even if there is data.
     """
@@ -73,21 +73,40 @@ def plan_run(
     suffix = "-demo" if is_demo else "-reduced" * reduced
     directory = local_path(workdir or Path("runs", Path(name).stem + suffix))
 
-    follows_init = table.pop("architecture_from_init", False) or "model" not in table
-    if init := str(fields.get("init", table.get("init", ""))):
-        own = None if follows_init else build_model(table["model"])
-        model = choose_architecture(own, _architecture_of(init, directory))
-        if model != own:
-            notes.append(f"To fit {init}, the model is: {describe(model_settings(model))}.")
-            table = _with_architecture(table, model, notes)
-    table = merge(table, field_table(fields, table.get("model", {}).get("kind", "")))
-    return Plan(_with_absolute_paths(build_config(table)), directory, tuple(notes))
+    planned = _with_init_and_fields(name, table, fields, directory, notes)
+    return Plan(_with_absolute_paths(planned), directory, tuple(notes))
 
 
-def _architecture_of(init: str, directory: Path) -> Model:
-    """A run that has begun no longer depends on the model that it started from."""
+def _with_init_and_fields(
+    name: str, table: Table, fields: Mapping[str, Any], directory: Path, notes: list[str]
+) -> Config:
+    follows_init = table.pop("architecture_from_init", False)
+    if not (init := str(fields.get("init", table.get("init", "")))):
+        return _with_fields(table, fields)
+    # A run that has begun no longer depends on the model that it started from.
     stored = RunDirectory(directory).stored_config()
-    return stored.model if stored and stored.init == init else resolve_model(init)[0]
+    begun = stored.model if stored and stored.init == init else None
+    source = begun or resolve_model(init)[0]
+    own = build_model(table["model"]) if "model" in table else None
+    if own is None or (follows_init and own.kind == source.kind) or (begun and not suits(begun, own)):
+        model, is_trusted = source, True
+    else:
+        # A config that names its own start has chosen it for its model.
+        model, is_trusted = at_sizes_of(source, own), init == table.get("init")
+    if model != own:
+        notes.append(f"To fit {init}, the model is: {describe(model_settings(model))}.")
+        table = _with_architecture(table, model, notes)
+    config = _with_fields(table, fields)
+    if not (is_trusted or suits(source, config.model)):
+        raise UserError(
+            f"{init}: it has no weights, or too few, that fit the '{config.model.kind}' model of {name}. "
+            f"To fine-tune that '{source.kind}' model as it is, leave out --config."
+        )
+    return config
+
+
+def _with_fields(table: Table, fields: Mapping[str, Any]) -> Config:
+    return build_config(merge(table, field_table(fields, table.get("model", {}).get("kind", ""))))
 
 
 def _with_architecture(table: Table, model: Model, notes: list[str]) -> Table:

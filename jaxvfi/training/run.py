@@ -19,7 +19,6 @@ from jaxvfi.training.plan import Plan
 from jaxvfi.training.stopping import Clock
 from jaxvfi.training.storage.checkpoints import Progress
 from jaxvfi.training.storage.directory import Result, RunDirectory
-from jaxvfi.weights.checks import check_settings
 
 
 def train(plan: Plan, reporter: Reporter = SILENT) -> Result:
@@ -58,7 +57,6 @@ def _run(placement: Placement, directory: RunDirectory, clock: Clock, reporter: 
 def place(config: Config) -> Placement:
     """Refuse a config whose parts do not fit together, and lay any other out on the devices."""
     model = config.model
-    check_settings(model)
     if not config.loss.weights:
         raise UserError("Every weight in [loss] is 0. Set one, such as l1 = 1.")
     if config.data.crop % model.size_multiple:

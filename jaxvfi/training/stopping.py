@@ -24,10 +24,14 @@ class Reading:
     signal: int = 0
 
 
+def hosts_meet_after(step: int) -> bool:
+    """Several hosts compare notes only every few steps, since they must wait for the devices to do it."""
+    return jax.process_count() > 1 and step % _STEPS_BETWEEN_MEETINGS == 0
+
+
 class Clock:
     def __init__(self) -> None:
         self._start = time.monotonic()
-        self._on_steps = 0.0
         self._signal = 0
         self._reading = Reading()
 
@@ -54,11 +58,10 @@ class Clock:
         if self._signal:
             signal.raise_signal(self._signal)
 
-    def read(self, step: int, step_seconds: float) -> Reading:
-        """Call it after every step, on every host. Several hosts compare notes only every few steps."""
-        self._on_steps += step_seconds
-        if jax.process_count() == 1 or step % _STEPS_BETWEEN_MEETINGS == 0:
-            own = time.monotonic() - self._start, self._on_steps, self._signal
+    def read(self, step: int, on_steps: float) -> Reading:
+        """Call it after every step, on every host."""
+        if jax.process_count() == 1 or hosts_meet_after(step):
+            own = time.monotonic() - self._start, on_steps, self._signal
             since_start, on_steps, number = from_all_hosts(own).max(axis=0).tolist()
             self._reading = Reading(since_start, on_steps, int(number))
         return self._reading

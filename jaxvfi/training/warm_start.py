@@ -18,22 +18,26 @@ from jaxvfi.weights.sources import resolve_model
 
 _Shapes = dict[tuple[str, ...], tuple[int, ...]]
 
-
-def choose_architecture(own: Model | None, source: Model) -> Model:
-    """The config's model if the source's weights suit it, perhaps at the source's sizes; else the source."""
-    if own is None:
-        return source
-    candidates = [own]
-    if own.kind != source.kind:
-        shared = field_types(own).keys() & field_types(source).keys()
-        candidates.append(own.clone(**{name: getattr(source, name) for name in shared}))
-    return next((model for model in candidates if _are_related(model, source)), source)
+# Of the smaller model's parameters.
+_SHARE_WITHIN_A_KIND, _SHARE_ACROSS_KINDS = 0.05, 0.5
 
 
-def _are_related(first: Model, second: Model) -> bool:
-    """Whether the two have at least half of the smaller one's parameters in common."""
-    one, other = _model_shapes(first), _model_shapes(second)
-    return 2 * _size(_common(one, other)) >= min(_size(one), _size(other))
+def at_sizes_of(source: Model, own: Model) -> Model:
+    """`own`, with the sizes of a model of another kind if only then do they have enough in common."""
+    if own.kind == source.kind:
+        return own
+    shared = field_types(own).keys() & field_types(source).keys()
+    resized = own.clone(**{name: getattr(source, name) for name in shared})
+    return next((model for model in (own, resized) if suits(source, model)), own)
+
+
+def suits(source: Model, model: Model) -> bool:
+    """Whether the source's weights are a real start for the model, not a few arrays that fit by chance."""
+    if source == model:
+        return True
+    offered, wanted = _model_shapes(source), _model_shapes(model)
+    share = _SHARE_WITHIN_A_KIND if source.kind == model.kind else _SHARE_ACROSS_KINDS
+    return _size(_common(wanted, offered)) >= max(1, share * min(_size(wanted), _size(offered)))
 
 
 def starting_variables(model: Model, init: str, seed: int, reporter: Reporter) -> Variables:

@@ -84,11 +84,12 @@ def files(tmp_path_factory):
 def test_a_documented_command_works(command, files, tmp_path, monkeypatch):
     monkeypatch.chdir(shutil.copytree(files, tmp_path / "work"))
     words = shlex.split(command, comments=True)
-    if words[0] == "pack":
+    if words[0] == "pack" or "--help" in words:
         assert main(words) == 0
     elif words[0] in ("train", "compare", "scale"):
         monkeypatch.setattr("jaxvfi.training.run.Loop", stop)
         monkeypatch.setattr("jaxvfi.experiments.scaling.sweep", stop)
+        monkeypatch.setattr("jaxvfi.experiments.loading_speed._examples_per_second", stop)
         with pytest.raises(Ready):
             main([STAND_INS.get(word, word) for word in words] + BRIEFLY)
     else:

@@ -33,6 +33,14 @@ def test_scale_refuses_devices_that_are_not_there(tiny, tmp_path, capsys):
     assert "Cannot measure 999 devices" in capsys.readouterr().err
 
 
+def test_the_loader_is_timed_alone(tiny, tmp_path, monkeypatch, capsys):
+    monkeypatch.setattr("jaxvfi.experiments.loading_speed._SECONDS", 0.05)
+    assert main(["scale", *map(str, tiny), "--input-only", "2", "1", "--json", str(tmp_path / "a.json")]) == 0
+    one, two = json.loads((tmp_path / "a.json").read_text())
+    assert (one["threads"], two["threads"]) == (1, 2)
+    assert f"{two['examples_per_second'] / one['examples_per_second']:.2f}" in capsys.readouterr().out
+
+
 def test_a_setting_that_does_not_fit_says_so():
     assert "out of memory" in scaling_table([Measurement(1, "gpu", False, 4096, "float32", "float32")])
 

@@ -3,10 +3,11 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from flax.traverse_util import flatten_dict
 
 from jaxvfi.cli.main import main
 from jaxvfi.errors import UserError
-from jaxvfi.training.config import OptimizerConfig, build_config, differences
+from jaxvfi.training.config import OptimizerConfig, build_config, config_table, differences
 from jaxvfi.training.optimizers import learning_rate
 from jaxvfi.training.plan import plan_run
 from jaxvfi.training.recipes import SAMPLE, config_names, parse_fields
@@ -120,6 +121,16 @@ def test_bad_files_are_refused(tmp_path, text, message):
 def test_the_printed_config_reads_back(capsys):
     assert main(["train", "--config", "fastrife_lk", "--print-config"]) == 0
     assert build_config(tomllib.loads(capsys.readouterr().out)) == plan("fastrife_lk").config
+
+
+def test_help_gives_every_field_with_the_recipes_value_and_a_meaning(capsys):
+    assert main(["train", "--help", "--config", "fastrife_lk"]) == 0
+    entries = capsys.readouterr().out.partition("fields, with")[2].split("\n  --")[1:]
+    listed = {name: " ".join(rest) for name, *rest in map(str.split, entries)}
+    assert listed.keys() == flatten_dict(config_table(plan("fastrife_lk").config), sep=".").keys()
+    assert listed["model.flow.method"].startswith('"lucas_kanade" One of farneback, lucas_kanade, dis.')
+    assert listed["steps"] == f"{plan('fastrife_lk', '--data clips').config.steps} The length of the run."
+    assert [name for name, text in listed.items() if text[-1] != "." and not name.startswith("model.")] == []
 
 
 def rates(config, steps):

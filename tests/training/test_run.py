@@ -17,6 +17,7 @@ from jaxvfi.reporting import SILENT
 from jaxvfi.training import loop
 from jaxvfi.training.placement import Placement
 from jaxvfi.training.run import open_data
+from jaxvfi.training.stepper import Stepper
 from jaxvfi.training.storage.directory import RunDirectory
 from tests.training.runs import STEPS, assert_same_run, logged, train, write_clips
 
@@ -122,6 +123,31 @@ def test_a_full_disk_loses_nothing_older(tiny, paused, monkeypatch, capsys):
     assert train(tiny, paused, *ONE_STEP) == 1
     assert "No space left" in capsys.readouterr().err
     assert contents(paused / "checkpoints") == before
+
+
+@pytest.fixture
+def queued(monkeypatch):
+    """Steps are queued as on an accelerator."""
+    monkeypatch.setattr("jaxvfi.training.stepper._WAITING_PLATFORMS", ())
+
+
+def test_queued_steps_are_waited_for_only_where_they_are_used(tiny, unbroken, tmp_path, queued, monkeypatch):
+    wait, waited = Stepper.wait, []
+    monkeypatch.setattr(Stepper, "wait", lambda self: waited.append(int(self.state.step)) or wait(self))
+    assert train(tiny, tmp_path, "--log-every", 5) == 0
+    assert waited == logged(tmp_path, "step") == [1, 5, 8, 10, 12]
+    assert logged(tmp_path, "loss") == [logged(unbroken, "loss")[step - 1] for step in waited]
+    assert (tmp_path / "latest.safetensors").read_bytes() == (unbroken / "latest.safetensors").read_bytes()
+
+
+@pytest.mark.parametrize("limit", [1, 4])
+def test_queued_steps_stop_at_the_very_step_that_is_one_too_many(
+    tiny, paused, queued, monkeypatch, capsys, limit
+):
+    put = Placement.put
+    monkeypatch.setattr(Placement, "put", lambda self, batch: put(self, batch._replace(t=batch.t * np.nan)))
+    assert train(tiny, paused, "--max-skipped", limit, "--log-every", 50) == 1
+    assert f"Stopped at step {2 + limit}: the last {limit} updates" in capsys.readouterr().err
 
 
 def test_repeated_non_finite_updates_stop_the_run(tiny, paused, monkeypatch, capsys):
