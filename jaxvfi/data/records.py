@@ -6,7 +6,9 @@ number; then `_MAGIC` and the format's version. Numbers are little-endian and 64
 
 import struct
 import zlib
+from bisect import bisect_right
 from collections.abc import Iterable, Sequence
+from itertools import accumulate
 from pathlib import Path
 from typing import overload
 
@@ -57,10 +59,10 @@ class Records(Sequence[Record]):
     def __init__(self, paths: Iterable[Path]) -> None:
         self._paths = list(paths)
         self._indices = [_read_index(path) for path in self._paths]
-        self._starts = np.cumsum([0, *map(len, self._indices)])
+        self._starts = [0, *accumulate(map(len, self._indices))]
 
     def __len__(self) -> int:
-        return int(self._starts[-1])
+        return self._starts[-1]
 
     @overload
     def __getitem__(self, position: int) -> Record: ...
@@ -71,7 +73,7 @@ class Records(Sequence[Record]):
         return [self._record(each) for each in number] if isinstance(number, range) else self._record(number)
 
     def _record(self, number: int) -> Record:
-        shard = int(np.searchsorted(self._starts, number, side="right")) - 1
+        shard = bisect_right(self._starts, number) - 1
         path, index, entry = self._paths[shard], self._indices[shard], number - self._starts[shard]
         start = int(index["end"][entry - 1]) if entry else 0
         blob = _read(path, start, int(index["end"][entry]) - start)

@@ -19,6 +19,8 @@ from jaxvfi.images import write_image
 from jaxvfi.models.contract import initial_variables, variable_shapes
 from jaxvfi.models.eanet import EANet
 from jaxvfi.models.fastrife import FastRife
+from jaxvfi.models.rife import Rife
+from jaxvfi.models.rife4 import Rife4
 from jaxvfi.weights.file import save_weights
 from tests.pictures import panning
 
@@ -43,6 +45,8 @@ STAND_INS = {
     },
     **{f"runs/{run}/latest.safetensors": "swift" for run in range(2, 6)},
 }
+# A run starts only from weights that suit its config.
+STARTS = STAND_INS | {"rife-4.26": "runs/rife4", "runs/rife": "runs/rife3"}
 BRIEFLY = ["--steps", "1", "--batch-size", "1", "--val-examples", "1", "--workdir", "new"]
 
 
@@ -71,10 +75,13 @@ def files(tmp_path_factory):
     variables = initial_variables(model, jax.random.key(0))
     for name in ("swift", "eanet_aug", "rife"):
         save_weights(folder / "runs" / name / "weights.safetensors", model, variables)
-    model = FastRife(width=2)
-    shapes = variable_shapes(model)
-    zeros = jax.tree.map(lambda array: np.zeros(array.shape, array.dtype), shapes)
-    save_weights(folder / "runs" / "gf" / "weights.safetensors", model, zeros)
+    for name, model in {
+        "gf": FastRife(),
+        "rife3": Rife(width=2, flow_depth=0),
+        "rife4": Rife4(version="4.6"),
+    }.items():
+        zeros = jax.tree.map(lambda array: np.zeros(array.shape, array.dtype), variable_shapes(model))
+        save_weights(folder / "runs" / name / "weights.safetensors", model, zeros)
     assert main(["pack", "--data", str(folder / "clips"), "-o", str(folder / "packed.pack")]) == 0
     return folder
 
@@ -91,7 +98,7 @@ def test_a_documented_command_works(command, files, tmp_path, monkeypatch):
         monkeypatch.setattr("jaxvfi.experiments.scaling.sweep", stop)
         monkeypatch.setattr("jaxvfi.experiments.loading_speed._examples_per_second", stop)
         with pytest.raises(Ready):
-            main([STAND_INS.get(word, word) for word in words] + BRIEFLY)
+            main([STARTS.get(word, word) for word in words] + BRIEFLY)
     else:
         assert main([STAND_INS.get(word, word) for word in words]) == 0
     if "-o" in words:
