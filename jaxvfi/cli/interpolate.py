@@ -4,7 +4,7 @@ import argparse
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from jaxvfi.video.retime.timeline import Summary
+    from jaxvfi.video.retime.summary import Summary
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -16,6 +16,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--model", help="a name, training directory, weights file or RIFE checkpoint (default: swift)")
     add("--precision", choices=["float32", "bfloat16"], default="float32", help="of the model's convolutions")
     add("--overwrite", action="store_true", help="replace OUT, or an interrupted job with other options")
+    add("--strict", action="store_true", help="refuse a damaged or truncated recording")
 
     add = parser.add_argument_group("timing (default: --factor 2)").add_argument
     add("--fps", metavar="R", help="the new frame rate, such as 60, 59.94 or 60000/1001")
@@ -25,6 +26,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--duration", metavar="TIME", help="take only this much of the input")
     add("--loop", action="store_true", help="also interpolate from the last frame to the first")
     add("--dedup", action="store_true", help="replace repeated frames, as in animation drawn on twos")
+    add(
+        "--keep-repeats",
+        action="store_true",
+        help="leave telecine and steady patterns of repeats as they are",
+    )
     add("--cut-threshold", metavar="X", help="from 0 to 1: lower finds more cuts, 1 none (default: 0.4)")
     add("--input-fps", metavar="R", help="the rate of a folder of frames (default: 30)")
 

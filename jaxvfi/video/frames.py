@@ -14,10 +14,12 @@ from jaxvfi.inference.formats import Packed
 from jaxvfi.reporting import SILENT
 from jaxvfi.video.pixels.conversion import Converter
 from jaxvfi.video.pixels.rendering import ModelChoice, as_interpolator, render
-from jaxvfi.video.read.sources import IMAGE_RATE, PathName, as_paths, open_source
+from jaxvfi.video.read.sequences import IMAGE_RATE
+from jaxvfi.video.read.sources import PathName, as_paths, open_source
 from jaxvfi.video.retime.options import Timing
 from jaxvfi.video.retime.source_frame import SourceFrame
-from jaxvfi.video.retime.timeline import Summary, Timeline
+from jaxvfi.video.retime.summary import Summary
+from jaxvfi.video.retime.timeline import Timeline
 from jaxvfi.weights.sources import DEFAULT_MODEL
 
 
@@ -25,6 +27,7 @@ def interpolate_frames(
     source: PathName | Iterable[PathName] | Iterable[np.ndarray],
     *,
     model: ModelChoice = DEFAULT_MODEL,
+    strict: bool = False,
     **timing_options: Any,
 ) -> Iterator[tuple[Fraction, np.ndarray]]:
     """Each output frame's time in seconds, and its upright RGB or RGBA array at the source's depth.
@@ -39,7 +42,7 @@ def interpolate_frames(
         return
     items = itertools.chain([first], items)
     if isinstance(first, str | PathLike):
-        opened = open_source(as_paths(list(items)), timing, SILENT)
+        opened = open_source(as_paths(list(items)), timing, SILENT, strict)
         rate, layout = timing.output_rate(opened.rate), opened.picture.layout
         frames, timeline = opened.read(), opened.timeline(timing, rate)
         convert: Any = Converter(opened.picture, opened.picture.as_image())

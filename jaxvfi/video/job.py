@@ -5,7 +5,6 @@ import hashlib
 import itertools
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing
-from fractions import Fraction
 from pathlib import Path
 from typing import Any
 
@@ -14,17 +13,20 @@ import jax
 import numpy as np
 
 from jaxvfi.errors import UserError
-from jaxvfi.images import IMAGE_SUFFIXES, write_image
 from jaxvfi.inference.formats import Frame
 from jaxvfi.inference.interpolator import Interpolator
 from jaxvfi.reporting import SILENT, Reporter
 from jaxvfi.video.pixels.conversion import Converter
 from jaxvfi.video.pixels.rendering import ModelChoice, as_interpolator, describe_devices, render
-from jaxvfi.video.read.sources import PathName, Source, as_paths, open_source
+from jaxvfi.video.read.source import Source
+from jaxvfi.video.read.sources import PathName, as_paths, open_source
 from jaxvfi.video.retime.options import Timing
-from jaxvfi.video.retime.timeline import Moment, Summary
+from jaxvfi.video.retime.summary import Summary, rate_text
+from jaxvfi.video.retime.timeline import Moment
 from jaxvfi.video.write.destination import check_destination, sink_class
 from jaxvfi.video.write.encoding import Encoding
+from jaxvfi.video.write.image_files import IMAGE_KINDS, write_frame
+from jaxvfi.video.write.losses import image_losses, picture_losses
 from jaxvfi.video.write.sinks import Sink
 from jaxvfi.video.write.workspace import workspace
 from jaxvfi.weights.sources import DEFAULT_MODEL
@@ -40,6 +42,7 @@ def interpolate_video(
     preset: str | None = None,
     compare: bool = False,
     overwrite: bool = False,
+    strict: bool = False,
     reporter: Reporter = SILENT,
     **timing_options: Any,
 ) -> Summary:
@@ -47,16 +50,16 @@ def interpolate_video(
 
     `source` is a video, a GIF, a folder of frames or a list of images, and `output` a video, a GIF or a
     folder. The timing options are `fps`, `factor`, `slowmo`, `start`, `duration`, `loop`, `dedup`,
-    `cut_threshold` and `input_fps`. The same call continues a job that was interrupted.
+    `keep_repeats`, `cut_threshold` and `input_fps`. The same call continues a job that was interrupted.
     """
     timing, wishes = Timing.parse(**timing_options), Encoding(codec, quality, preset, compare)
     paths, target = as_paths(source), Path(output)
     try:
         check_destination(target, paths, overwrite)
-        if target.suffix.lower() in IMAGE_SUFFIXES:
+        if target.suffix.lower() in IMAGE_KINDS:
             return _write_middle(open_source(paths, timing, reporter), target, model, timing, wishes)
         make_sink = sink_class(output)
-        opened = open_source(paths, timing, reporter)
+        opened = open_source(paths, timing, reporter, strict)
         check_destination(target, opened.files, overwrite)
         sink = make_sink(opened, target, timing, wishes)
         job = _VideoJob(opened, sink, as_interpolator(model), timing, wishes, reporter)
@@ -78,32 +81,41 @@ class _VideoJob:
         source, sink, layout = self.source, self.sink, self.source.picture.layout
         timeline = source.timeline(self.timing, sink.rate)
         total = None if source.expected_end is None else timeline.count(source.expected_end)
-        place = output.resolve()
+        place, early_damage = output.resolve(), source.damage.notes if source.damage else []
         with workspace(place, self._identity(), sink.finished_frames, overwrite, self.reporter) as work:
             summary = Summary(reused_frames=sink.finished_frames(work))
-            self._announce(summary.reused_frames)
+            self._announce(summary)
             # Finished frames are decoded again but not made again, so every decision falls as it did.
             moments = timeline.moments(source.read(), layout, self.timing, summary)
             remaining = itertools.islice(moments, summary.reused_frames, None)
             with closing(render(remaining, self.model, layout)) as rendered:
-                frames = self._counted(self._composed(rendered), summary.reused_frames, total)
+                frames = self._counted(self._composed(rendered), summary, total)
                 sink.write(work, frames, summary.reused_frames)
             self.reporter.progress("Interpolating", summary.frames, summary.frames)
             check_destination(output, source.files, overwrite)
             sink.finish(work, place)
-        summary.notes = (*source.notes, *sink.notes)
+        summary.note(*source.notes, *sink.notes)
+        if source.damage:
+            summary.damage_times = source.damage.times
+            summary.notes = (
+                *(note for note in summary.notes if note not in early_damage),
+                *source.damage.notes,
+            )
         return summary
 
-    def _announce(self, reused_frames: int) -> None:
+    def _announce(self, summary: Summary) -> None:
         picture, say = self.source.picture, self.reporter.say
         say(f"Model {self.model.name} on {describe_devices(self.model)}")
         slower = f", {float(self.timing.slowmo):g} times slower" if self.timing.slowmo != 1 else ""
-        rates = f"{_rate_text(self.source.rate)} to {_rate_text(self.sink.rate)} fps{slower}"
+        rates = f"{rate_text(self.source.rate)} to {rate_text(self.sink.rate)} fps{slower}"
         say(f"{picture.width}x{picture.height}, {rates}, as {self.sink.name}")
-        for note in (*self.source.notes, *self.sink.notes):
+        summary.note(
+            *self.source.notes, *(self.source.damage.notes if self.source.damage else ()), *self.sink.notes
+        )
+        for note in summary.notes:
             say(note)
-        if reused_frames:
-            say(f"Resuming: {reused_frames} finished frames are reused.")
+        if summary.reused_frames:
+            say(f"Resuming: {summary.reused_frames} finished frames are reused.")
 
     def _composed(self, rendered: Iterable[tuple[Moment, Frame]]) -> Iterator[Frame]:
         convert = Converter(self.source.picture, self.sink.panel)
@@ -113,9 +125,14 @@ class _VideoJob:
             else:
                 yield convert(frame)
 
-    def _counted(self, frames: Iterable[Frame], done: int, total: int | None) -> Iterator[Frame]:
+    def _counted(self, frames: Iterable[Frame], summary: Summary, total: int | None) -> Iterator[Frame]:
+        """Also says what is found on the way."""
+        done, said = summary.reused_frames, len(summary.notes)
         self.reporter.progress("Interpolating", done, total)
         for count, frame in enumerate(frames, done + 1):
+            for note in summary.notes[said:]:
+                self.reporter.say(note)
+                said += 1
             yield frame
             self.reporter.progress("Interpolating", count, total and max(count, total))
 
@@ -142,15 +159,16 @@ def _write_middle(
 ) -> Summary:
     if not source.is_pair or timing != Timing.parse() or wishes != Encoding():
         raise UserError(f"{output}: one image holds only the middle of two images; name a folder for more")
-    middle = as_interpolator(model)(*(timed.frame for timed in source.read()))
-    if (source.picture.alpha or source.picture.depth > 8) and output.suffix.lower() not in (
-        ".png",
-        ".tif",
-        ".tiff",
-    ):
+    picture, kind = source.picture, IMAGE_KINDS[output.suffix.lower()]
+    panel = kind.fitted(picture)
+    if picture.alpha > panel.alpha or min(picture.depth, 16) > panel.depth:
         raise UserError(f"{output}: use .png or .tif to keep the images' depth and alpha")
-    write_image(output, middle)
-    return Summary(source_frames=2, frames=1, new_frames=1)
+    first, last = (one.frame for one in source.read())
+    middle = as_interpolator(model).pair(first, last, picture.layout).at(0.5)
+    write_frame(output, Converter(picture, panel)(middle), panel, marked=False)
+    notes = source.notes + picture_losses(source, panel, kind.name) + image_losses(source, kind.name)
+    notes += ["Left out, since PGM cannot hold it: colour."] * (kind.name == "PGM")
+    return Summary(source_frames=2, frames=1, new_frames=1, notes=tuple(notes))
 
 
 def _digest(parts: Iterable[bytes]) -> str:
@@ -158,7 +176,3 @@ def _digest(parts: Iterable[bytes]) -> str:
     for part in parts:
         digest.update(part)
     return digest.hexdigest()[:12]
-
-
-def _rate_text(rate: Fraction) -> str:
-    return f"{round(float(rate), 3):g}"

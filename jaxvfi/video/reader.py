@@ -4,15 +4,14 @@ from collections.abc import Callable, Iterator
 from fractions import Fraction
 from pathlib import Path
 
-import av
 import numpy as np
 from av.video.reformatter import VideoReformatter
 
-from jaxvfi.errors import UserError
 from jaxvfi.video.pixels.colour import effective_matrix
 from jaxvfi.video.pixels.orientation import Orientation
-from jaxvfi.video.read.decoding import decode_from
-from jaxvfi.video.read.opening import main_stream, open_container
+from jaxvfi.video.read.damage import Damage
+from jaxvfi.video.read.decoding import decode
+from jaxvfi.video.read.recording import Recording
 
 
 def read_rgb(
@@ -21,12 +20,14 @@ def read_rgb(
     """Each frame's time in seconds and its upright 8-bit RGB picture, all at the size of the first.
 
     There is one for each stored frame, interlaced or not.
-    Frames whose index is not `wanted` are passed over without conversion.
+    Frames whose index is not `wanted` are passed over without conversion. Damage raises `UserError`.
     """
     reformatter = VideoReformatter()
-    for index, decoded in enumerate(decode_from(path, None, each_field=False)):
+    recording, damage = _open_whole(path)
+    for index, decoded in enumerate(decode(recording, None, damage, each_field=False)):
         frame = decoded.frame
         if index == 0:
+            damage.zero = decoded.time
             orientation, width, height = Orientation.of(frame), frame.width, frame.height
         if wanted is None or wanted(index):
             if not frame.format.is_rgb:
@@ -37,9 +38,16 @@ def read_rgb(
 
 def count_frames(path: Path) -> int:
     """The number of stored frames, found without decoding."""
-    with open_container(path) as container:
-        packets = container.demux(main_stream(container, path))
-        try:
-            return sum(1 for packet in packets if packet.size and not packet.is_discard)
-        except (av.FFmpegError, OSError) as error:
-            raise UserError(f"{path}: the video is damaged or truncated") from error
+    recording, damage = _open_whole(path)
+    with recording.open() as container:
+        return sum(not packet.is_discard for packet in recording.video_packets(container, None, damage))
+
+
+def _open_whole(path: Path) -> tuple[Recording, Damage]:
+    recording, damage = Recording(Path(path)), Damage(path, strict=True)
+    if recording.is_truncated:
+        damage.stops_short()
+    for time in recording.clock.damage.get(recording.main, ()):
+        damage.zero = next(decode(recording)).time
+        damage.at(time)
+    return recording, damage

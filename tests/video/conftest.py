@@ -5,7 +5,7 @@ import cv2
 import numpy as np
 import pytest
 
-from tests.video.tools import squares, write
+from tests.video.tools import flash_and_beep, squares, write
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -37,3 +37,9 @@ def folder(tmp_path):
         (folder / name).write_bytes(exif_jpeg(frame) if number == 5 else png)
     (folder / "notes.txt").write_text("not a frame")
     return folder
+
+
+@pytest.fixture(scope="session")
+def broadcast(tmp_path_factory, needs_ffmpeg):
+    """Two seconds at 25 fps in a transport stream."""
+    return flash_and_beep(tmp_path_factory.mktemp("broadcast") / "m.ts")

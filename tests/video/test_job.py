@@ -12,7 +12,7 @@ import jax
 import numpy as np
 import pytest
 
-from jaxvfi.inference.programs import synthesize_frame
+from jaxvfi import compiling
 from jaxvfi.reporting import Reporter
 from jaxvfi.video.frames import interpolate_frames
 from jaxvfi.video.job import interpolate_video
@@ -126,9 +126,9 @@ def test_the_iterator_reads_little_ahead_and_stops_its_threads():
 
 def test_a_new_time_compiles_nothing(moving, tmp_path):
     interpolate(moving, tmp_path / "a.mp4")
-    programs = synthesize_frame._cache_size()
+    programs = {key: program._cache_size() for key, program in compiling._kept.items()}
     interpolate(moving, tmp_path / "b.mp4", "--fps 59.94")
-    assert synthesize_frame._cache_size() == programs
+    assert {key: program._cache_size() for key, program in compiling._kept.items()} == programs
 
 
 def command(*arguments):

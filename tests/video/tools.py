@@ -118,3 +118,50 @@ DOUBLED = np.minimum(3 * np.arange(24), 66)
 
 def read_folder(folder):
     return np.stack([cv2.imread(str(path)) for path in sorted(folder.glob("*.png"))])
+
+
+def flash_and_beep(path, *options, seconds=2, sound_seconds=None, hiss=0):
+    """Both come half-way through."""
+    when = f"between(t,{seconds / 2},{seconds / 2 + 0.1})"
+    picture = f"color=black:s=64x48:r=25:d={seconds},drawbox=c=white:t=fill:enable='{when}'"
+    beep = f"aevalsrc='{when}*sin(6283*t)+{hiss}*random(0)':s=48000:d={sound_seconds or seconds}"
+    ffmpeg(
+        "-f lavfi -i", picture, "-f lavfi -i", beep, "-c:v libx264 -c:a aac -aac_coder fast", *options, path
+    )
+    return path
+
+
+def onsets(is_on, least_gap):
+    indices = np.flatnonzero(is_on)
+    return indices[np.diff(indices, prepend=-np.inf) > least_gap]
+
+
+def flash_times(path):
+    levels = read(path, (48, 64)).mean(axis=(1, 2, 3))
+    return np.array(frame_times(path))[onsets(levels > 200, 1)]
+
+
+def beep_times(path, by_stamps=True):
+    """Without `by_stamps`, as heard in a player that plays one packet after another."""
+    timing = "async=1:min_hard_comp=0.005:" if by_stamps else "min_comp=1:min_hard_comp=1000:"
+    options = f"-map 0:a:0 -af aresample=8000:{timing}first_pts=0 -ac 1 -f f32le -"
+    return onsets(np.abs(np.frombuffer(ffmpeg("-copyts -i", path, options), np.float32)) > 0.2, 400) / 8000
+
+
+def assert_in_step(path, count, by_stamps=True, tolerance=0.021):
+    flashes, beeps = flash_times(path), beep_times(path, by_stamps)
+    assert len(flashes) == len(beeps) == count
+    np.testing.assert_allclose(beeps, flashes, atol=tolerance)
+
+
+def joined(path, *parts):
+    path.write_bytes(b"".join(part.read_bytes() for part in parts))
+    return path
+
+
+def assert_even(frames, speed, tolerance=0.6):
+    """Every step is `speed` pixels, but for the frames at the end, where the last picture is held."""
+    places = positions(frames)
+    moving = places[: np.argmax(places > places[-1] - tolerance / 2)]
+    assert len(moving) > 0.8 * len(places)
+    np.testing.assert_allclose(moving - moving[0], speed * np.arange(len(moving)), atol=tolerance)

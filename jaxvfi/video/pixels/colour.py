@@ -1,8 +1,9 @@
 """Colour tags, by their numbers in ITU-T H.273, which FFmpeg shares."""
 
 RGB, BT709, UNSPECIFIED, BT601 = 0, 1, 2, 6
-SRGB_TRANSFER = 13
-HDR_TRANSFERS = frozenset({16, 18})
+BT2020, DISPLAY_P3 = 9, 12
+LINEAR, LOG_TRANSFER, SRGB_TRANSFER, PQ, HLG = 8, 9, 13, 16, 18
+HDR_TRANSFERS = frozenset({PQ, HLG})
 LIMITED_RANGE, FULL_RANGE = 1, 2
 
 LUMA_WEIGHTS = {

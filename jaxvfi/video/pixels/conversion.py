@@ -9,9 +9,10 @@ import jax
 import numpy as np
 from av.video.reformatter import Interpolation, VideoReformatter
 
-from jaxvfi.compiling import COMPILER_OPTIONS
+from jaxvfi.compiling import program
 from jaxvfi.inference.formats import Frame, FrameFormat
 from jaxvfi.video.pixels import colour
+from jaxvfi.video.pixels.light import ColourSpace
 from jaxvfi.video.pixels.picture import Picture, is_grey
 
 _DEEP_RGB = ("rgb48le", "rgba64le")
@@ -76,8 +77,10 @@ class Converter:
         turns = source.orientation != target.orientation
         if turns and source.orientation.swaps_sides:
             target = replace(target, width=target.height, height=target.width)
+        if source.space != target.space:
+            self._regrade(target)
         if source.alpha and not target.alpha:
-            self._convert(source.as_rgb())
+            self._convert(self._reached.as_rgb())
             self._add(_over_black, replace(self._reached, alpha=False))
         self._convert(target)
         if turns:
@@ -87,6 +90,12 @@ class Converter:
         for step in self._steps:
             frame = step(frame)
         return frame
+
+    def _regrade(self, target: Picture) -> None:
+        self._convert(replace(self._reached.as_rgb(), width=target.width, height=target.height))
+        source, target = self._reached, replace(target.as_rgb(), alpha=self._reached.alpha)
+        forms = source.layout, source.space, target.layout, target.space
+        self._add(lambda frame: jax.device_get(_regrade(*forms, frame)), target)
 
     def _convert(self, target: Picture) -> None:
         # swscale's matrices put 16-bit white at 255 x 256, which is three levels out at 10 bits.
@@ -114,9 +123,21 @@ class Converter:
         self._reached = result
 
 
-@partial(jax.jit, static_argnums=(0, 1), compiler_options=COMPILER_OPTIONS)
+@program(static=2)
 def _recode(source: FrameFormat, target: FrameFormat, frame: Frame) -> Frame:
     return target.encode(source.decode(frame))
+
+
+@program(static=4)
+def _regrade(
+    source: FrameFormat, space: ColourSpace, target: FrameFormat, new_space: ColourSpace, frame: Frame
+) -> Frame:
+    picture = source.decode(frame)
+    return target.encode(picture.at[..., :3].set(space.converted(picture[..., :3], new_space)))
+
+
+def is_translucent(rgba: np.ndarray) -> bool:
+    return bool(rgba[..., 3].min() < (np.iinfo(rgba.dtype).max if rgba.dtype.kind == "u" else 1))
 
 
 def _over_black(rgba: np.ndarray) -> np.ndarray:

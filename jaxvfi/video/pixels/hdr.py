@@ -5,6 +5,8 @@ from dataclasses import dataclass
 
 import av
 
+from jaxvfi.video.pixels.side_data import side_data
+
 
 @dataclass(frozen=True)
 class StaticHdr:
@@ -15,14 +17,19 @@ class StaticHdr:
 
     @classmethod
     def of(cls, frame: av.VideoFrame) -> "StaticHdr":
-        display, levels = map(frame.side_data.get, ("MASTERING_DISPLAY_METADATA", "CONTENT_LIGHT_LEVEL"))
+        display, levels = map(side_data(frame).get, ("MASTERING_DISPLAY_METADATA", "CONTENT_LIGHT_LEVEL"))
         return cls(
-            _read_display(bytes(display)) if display else (),
-            struct.unpack_from("2I", bytes(levels)) if levels else (),
+            _read_display(display) if display else (),
+            struct.unpack_from("2I", levels) if levels else (),
         )
 
     def __bool__(self) -> bool:
         return bool(self.display or self.light_levels)
+
+    @property
+    def nits(self) -> float | None:
+        """The brightest that the picture gets."""
+        return next(filter(None, (*self.light_levels[:1], *self.display[8:9])), None)
 
     def parameters(self, display_key: str, levels_key: str, *, in_code_units: bool = True) -> list[str]:
         """As x264 and x265 take them, in the bitstream's units, or as SVT-AV1 does, in real ones."""

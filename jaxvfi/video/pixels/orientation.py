@@ -5,6 +5,8 @@ from dataclasses import dataclass
 import av
 import numpy as np
 
+from jaxvfi.video.pixels.side_data import side_data
+
 
 @dataclass(frozen=True)
 class Orientation:
@@ -13,8 +15,8 @@ class Orientation:
 
     @classmethod
     def of(cls, frame: av.VideoFrame) -> "Orientation":
-        stored = frame.side_data.get("DISPLAYMATRIX")
-        return cls(tuple(np.frombuffer(bytes(stored), np.int32).tolist())) if stored else cls()
+        stored = side_data(frame).get("DISPLAYMATRIX")
+        return cls(tuple(np.frombuffer(stored, np.int32).tolist())) if stored else cls()
 
     @property
     def swaps_sides(self) -> bool:

@@ -9,9 +9,13 @@ import numpy as np
 
 from jaxvfi.inference.formats import FrameFormat, Packed
 from jaxvfi.video.pixels import colour
+from jaxvfi.video.pixels.floating import Floating
 from jaxvfi.video.pixels.hdr import StaticHdr
+from jaxvfi.video.pixels.icc import profile_space
+from jaxvfi.video.pixels.light import GAMUTS, HLG_NITS, WHITE_NITS, ColourSpace
 from jaxvfi.video.pixels.orientation import Orientation
 from jaxvfi.video.pixels.planar import Planar
+from jaxvfi.video.pixels.side_data import side_data
 
 Sampling = Literal["420", "422", "444", "rgb"]
 
@@ -20,7 +24,7 @@ _CHROMA_STEPS = {"420": (2, 2), "422": (1, 2), "444": (1, 1), "rgb": (1, 1)}
 
 @dataclass(frozen=True)
 class Picture:
-    """RGB frames are one array of 8 or 16 bits; the others are a tuple of planes."""
+    """RGB frames are one array of 8 or 16 bits, or of floats; the others are a tuple of planes."""
 
     width: int
     height: int
@@ -35,14 +39,23 @@ class Picture:
     """The width of a pixel over its height."""
     orientation: Orientation = field(default_factory=Orientation)
     hdr: StaticHdr = field(default_factory=StaticHdr)
+    chroma_location: str | None = None
+    stereo: int = 0
+    """FFmpeg's number for how two views share the frame: 1 is side by side, and 2 top and bottom."""
+    profile: bytes = b""
+    """An ICC profile of RGB, which overrides the primaries and the transfer."""
+    peak: float = 0
+    """For frames of linear light in floating point, the greatest value."""
 
     @classmethod
-    def of(cls, frame: av.VideoFrame, aspect: Fraction) -> "Picture":
+    def of(cls, frame: av.VideoFrame, aspect: Fraction = Fraction(1)) -> "Picture":
         """The nearest description that holds everything in a decoded frame."""
         stored = frame.format
         bits = 8 if stored.has_palette else max(component.bits for component in stored.components)
         alpha = stored.has_palette or any(component.is_alpha for component in stored.components)
         grey = is_grey(stored)
+        profile, stereo = (side_data(frame).get(name, b"") for name in ("ICC_PROFILE", "STEREO3D"))
+        packing, is_inverted = np.frombuffer(stereo[:8] or bytes(8), np.int32).tolist()
         picture = cls(
             frame.width,
             frame.height,
@@ -56,6 +69,8 @@ class Picture:
             aspect=aspect or Fraction(1),
             orientation=Orientation.of(frame),
             hdr=StaticHdr.of(frame),
+            stereo=0 if is_inverted else packing,
+            profile=profile if profile[16:20] == b"RGB " else b"",
         )
         return picture.as_rgb() if stored.is_rgb or stored.has_palette or (grey and alpha) else picture
 
@@ -68,7 +83,7 @@ class Picture:
 
     @property
     def dtype(self) -> np.dtype:
-        return np.dtype(np.uint16 if self.depth > 8 else np.uint8)
+        return np.dtype(np.float32 if self.peak else np.uint16 if self.depth > 8 else np.uint8)
 
     @property
     def effective_matrix(self) -> int:
@@ -83,13 +98,49 @@ class Picture:
     @property
     def layout(self) -> FrameFormat:
         if self.sampling == "rgb":
-            return Packed(self.dtype)
+            return Floating(self.peak) if self.peak else Packed(self.dtype)
         weights = colour.LUMA_WEIGHTS[self.effective_matrix]
         return Planar(self.depth, _CHROMA_STEPS[self.sampling], weights, self.range == colour.FULL_RANGE)
 
+    @property
+    def space(self) -> ColourSpace:
+        if self.profile and (described := profile_space(self.profile)):
+            return (
+                ColourSpace(described.to_xyz, colour.LOG_TRANSFER, peak=self.peak) if self.peak else described
+            )
+        gamut = GAMUTS.get(self.primaries, GAMUTS[colour.BT709])
+        if self.peak:
+            return ColourSpace(gamut, colour.LOG_TRANSFER, peak=self.peak)
+        if self.transfer in colour.HDR_TRANSFERS:
+            nits = self.hdr.nits if self.transfer == colour.PQ else None
+            return ColourSpace(gamut, self.transfer, peak=(nits or HLG_NITS) / WHITE_NITS)
+        return ColourSpace(gamut, colour.LINEAR if self.transfer == colour.LINEAR else colour.SRGB_TRANSFER)
+
+    def in_srgb(self) -> "Picture":
+        if self.space == ColourSpace():
+            return replace(self, profile=b"")
+        plain = replace(self, profile=b"", peak=0, hdr=StaticHdr(), depth=min(self.depth, 16))
+        return replace(plain, primaries=colour.BT709, transfer=colour.SRGB_TRANSFER)
+
+    def with_colour_tags(self) -> "Picture":
+        """For video, which has neither profiles nor floats: the tags that say the same, or else sRGB."""
+        if not (self.profile or self.peak):
+            return self
+        tag = next((tag for tag, gamut in GAMUTS.items() if self.space == ColourSpace(gamut)), colour.BT709)
+        if tag == colour.BT709:
+            return self.in_srgb()
+        return replace(self, profile=b"", primaries=tag, transfer=colour.SRGB_TRANSFER)
+
     def as_rgb(self) -> "Picture":
-        depth = 16 if self.depth > 8 else 8
-        return replace(self, sampling="rgb", depth=depth, matrix=colour.RGB, range=colour.FULL_RANGE)
+        depth = 32 if self.peak else 16 if self.depth > 8 else 8
+        return replace(
+            self,
+            sampling="rgb",
+            depth=depth,
+            matrix=colour.RGB,
+            range=colour.FULL_RANGE,
+            chroma_location=None,
+        )
 
     def as_yuv(self) -> "Picture":
         """RGB becomes what players handle best: limited-range BT.709 at 4:2:0."""
@@ -104,6 +155,8 @@ class Picture:
     def upright(self) -> "Picture":
         """With the rotation applied to the pixels."""
         turned = replace(self, orientation=Orientation())
+        if self.orientation.matrix:
+            turned = replace(turned, chroma_location=None, stereo=0)
         if not self.orientation.swaps_sides:
             return turned
         sampling = "444" if self.sampling == "422" else self.sampling

@@ -10,7 +10,7 @@ from av.container import InputContainer
 from av.stream import Disposition
 
 from jaxvfi.errors import UserError
-from jaxvfi.video.read.truncation import is_truncated
+from jaxvfi.inference.formats import check_size
 
 # FFmpeg would render these text files as pictures of a terminal.
 _TEXT_FORMATS = frozenset({"tty", "bin", "xbin", "adf", "idf"})
@@ -39,8 +39,6 @@ def open_container(path: Path) -> Iterator[InputContainer]:
         with container:
             if container.format.name in _TEXT_FORMATS:
                 raise UserError(f"{path}: not a video")
-            if is_truncated(path, container.format.name):
-                raise UserError(f"{path}: the file is truncated")
             yield container
 
 
@@ -57,3 +55,10 @@ def main_stream(container: InputContainer, path: Path) -> av.VideoStream:
 
 def is_cover(stream: av.stream.Stream) -> bool:
     return bool(stream.disposition & Disposition.attached_pic)
+
+
+def check_frame_size(path: Path, height: int, width: int) -> None:
+    try:
+        check_size(height, width)
+    except UserError as error:
+        raise UserError(f"{path}: {error}") from error

@@ -8,9 +8,20 @@ from typing import BinaryIO
 
 def is_truncated(path: Path, format_name: str) -> bool:
     """Only a few bytes are read. A format that states no length passes."""
-    check = _CHECKS.get(format_name.split(",")[0])
+    check = _CHECKS.get(format_name)
     with path.open("rb") as file:
         return check is not None and check(file, path.stat().st_size)
+
+
+def count_matroskas(path: Path) -> int | None:
+    """How many recordings were joined in the file; None if one does not state its length."""
+    count, end = 0, 0
+    with path.open("rb") as file:
+        while file.seek(end) == end and file.read(4) == b"\x1a\x45\xdf\xa3":
+            if not (end := _matroska_end(file, end)):
+                return None
+            count += 1
+    return count
 
 
 def _quicktime(file: BinaryIO, size: int) -> bool:
@@ -30,17 +41,21 @@ def _quicktime(file: BinaryIO, size: int) -> bool:
 
 
 def _matroska(file: BinaryIO, size: int) -> bool:
-    position = 0
+    return _matroska_end(file) > size
+
+
+def _matroska_end(file: BinaryIO, position: int = 0) -> int:
+    """Zero if it is not stated."""
     for _element in ("header", "segment"):
         file.seek(position + 4)
-        field = file.read(8)
+        field = file.read(8) or b"\xff"
         width = 9 - field[0].bit_length()
         unknown = (1 << 7 * width) - 1
         length = int.from_bytes(field[:width]) & unknown
         if length == unknown:
-            return False
+            return 0
         position += 4 + width + length
-    return position > size
+    return position
 
 
 def _avi(file: BinaryIO, size: int) -> bool:

@@ -23,6 +23,7 @@ class Timing:
     duration: Fraction | None
     loop: bool
     dedup: bool
+    keep_repeats: bool
     cut_threshold: float
     input_fps: Fraction | None
 
@@ -37,12 +38,15 @@ class Timing:
         duration: Number | None = None,
         loop: bool = False,
         dedup: bool = False,
+        keep_repeats: bool = False,
         cut_threshold: Number | None = None,
         input_fps: Number | None = None,
     ) -> "Timing":
         """With none of `fps`, `factor` and `slowmo`, the rate is doubled."""
         if fps is not None and factor is not None:
             raise UserError("Give --fps or --factor, not both.")
+        if dedup and keep_repeats:
+            raise UserError("Give --dedup or --keep-repeats, not both.")
         if fps is None and factor is None:
             factor = 2 if slowmo is None else 1
         threshold = DEFAULT_THRESHOLD if cut_threshold is None else cut_threshold
@@ -54,6 +58,7 @@ class Timing:
             duration=None if duration is None else _seconds("duration", duration, Fraction(1, 1000)),
             loop=loop,
             dedup=dedup,
+            keep_repeats=keep_repeats,
             cut_threshold=float(_number("cut-threshold", threshold, 0, 1)),
             input_fps=None if input_fps is None else _rate("input-fps", input_fps),
         )

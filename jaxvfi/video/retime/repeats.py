@@ -1,54 +1,107 @@
-"""Dropping the repeats in motion that was drawn or captured on every second, third or fourth frame.
+"""Dropping the frames that only repeat a picture, and giving each picture its own moment."""
 
-Compression makes repeats differ a little, and real motion can be as small as that. So a repeat is a frame
-that changes far less than the steps on both sides of it.
-"""
-
-import math
-from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
+from fractions import Fraction
+from functools import lru_cache
 
 import cv2
 import numpy as np
 
-from jaxvfi.inference.formats import FrameFormat
+from jaxvfi.video.retime.cadence import Step, find_cadence
 from jaxvfi.video.retime.source_frame import SourceFrame
+from jaxvfi.video.retime.summary import rate_text
 
-_LONGEST_RUN = 3
+_LONGEST_UNSTEADY_RUN = 3
 """More repeats than this are a real pause."""
-_MOST_CHANGE = 10.0
-_MOST_SHARE = 0.4
-_PATCH = 6
+_PICTURE_RATES = (10, 12, 15, 18, 20, 24, 25, 30, 48, 50, 60)
+_SLOWEST = 5.9
+"""Fewer pictures a second are slides, and not motion."""
+_LONGEST_CYCLE = 25
+_PATCH = 3
+_RESIDUE, _FADING = 0.2, 0.8
 
 
-def drop_repeats(frames: Iterable[SourceFrame], layout: FrameFormat) -> Iterator[SourceFrame]:
-    """Repeats before a cut or the end stay, since there is nothing for them to move towards."""
-    suspects: deque[tuple[SourceFrame, float]] = deque()
-    kept_change, previous = 0.0, None
-    for timed in frames:
-        grey = layout.luma(timed.frame)
-        change = math.inf if previous is None or timed.follows_cut else _change(previous, grey)
-        previous = grey
-        ceiling = 0 if timed.follows_cut else _ceiling(change)
-        if suspects and all(suspect_change < ceiling for _, suspect_change in suspects):
-            timed = replace(timed, repeats_before=len(suspects))
-            suspects.clear()
-            kept_change = 0
-        suspects.append((timed, change))
-        while suspects and (
-            len(suspects) > _LONGEST_RUN or max(value for _, value in suspects) >= _ceiling(kept_change)
-        ):
-            kept, kept_change = suspects.popleft()
-            yield kept
-    yield from (timed for timed, _ in suspects)
+def drop_repeats(
+    frames: Iterable[SourceFrame], unsteady_too: bool, note: Callable[[str], None]
+) -> Iterator[SourceFrame]:
+    """Those in a steady pattern go, and with `unsteady_too` any short run between two steps of motion."""
+
+    def steps() -> Iterator[Step]:
+        ratio = None
+        for step in find_cadence(frames, _Change(), _ratios):
+            if step.pattern and step.is_repeat and step.pattern.ratio != ratio:
+                ratio, rate = step.pattern.ratio, 1 / step.frame.duration
+                note(
+                    f"Frames repeat in a steady pattern, {rate_text(rate * ratio)} pictures a second in "
+                    f"{rate_text(rate)} frames; the motion is made even. --keep-repeats turns that off."
+                )
+            if unsteady_too and 0 < step.run <= _LONGEST_UNSTEADY_RUN:
+                step = replace(step, is_repeat=True)
+            yield step
+
+    return merge_pictures(steps(), _with_repeat)
 
 
-def _ceiling(neighbouring_change: float) -> float:
-    return min(_MOST_CHANGE, _MOST_SHARE * neighbouring_change)
+def merge_pictures(
+    steps: Iterable[Step], merge: Callable[[SourceFrame, SourceFrame], SourceFrame]
+) -> Iterator[SourceFrame]:
+    """A frame for each picture. The last ends when the source does."""
+    picture = None
+    for step in steps:
+        frame = step.frame
+        if picture and step.is_repeat:
+            picture = merge(picture, frame)
+            if not step.pattern:
+                picture = replace(picture, duration=frame.end - picture.time)
+            continue
+        time = step.time
+        if picture:
+            yield picture
+            time = max(time, picture.time + picture.duration / 4) if time <= picture.time else time
+        picture = frame
+        if step.pattern or time != frame.time:
+            picture = replace(
+                frame, time=time, duration=frame.duration / (step.pattern.ratio if step.pattern else 1)
+            )
+    if picture:
+        yield replace(picture, duration=max(frame.end - picture.time, frame.duration / 4))
 
 
-def _change(first: np.ndarray, last: np.ndarray) -> float:
-    """The most that any small patch brightens or darkens, in 8-bit levels. Coding noise averages out."""
-    patches = cv2.blur(cv2.subtract(last, first, dtype=cv2.CV_32F), (_PATCH, _PATCH))
-    return cv2.norm(patches, cv2.NORM_INF)
+def _with_repeat(picture: SourceFrame, repeat: SourceFrame) -> SourceFrame:
+    return replace(picture, repeats=(*picture.repeats, repeat.time))
+
+
+@lru_cache(16)
+def _ratios(rate: Fraction) -> tuple[Fraction, ...]:
+    """Drawing on twos and threes, one repeat in every few frames, and the usual rates padded to this one."""
+    simple = {Fraction(1, count) for count in range(2, 7)} | {
+        Fraction(count - 1, count) for count in range(3, 7)
+    }
+    padded = {
+        Fraction(pictures, round(rate)) for pictures in _PICTURE_RATES if rate / 6 < pictures < round(rate)
+    }
+    usable = (
+        ratio for ratio in simple | padded if ratio * rate > _SLOWEST and ratio.denominator <= _LONGEST_CYCLE
+    )
+    return tuple(sorted(usable))
+
+
+class _Change:
+    """The most that any small patch brightens or darkens from one frame to the next, in 8-bit levels.
+
+    Most coding noise averages out in a patch. But an encoder goes on refining what has just moved, so a share
+    of the latest motion in each place is discounted. A small thing that moves elsewhere still counts in full.
+    """
+
+    def __init__(self) -> None:
+        self._motion: np.ndarray | None = None
+
+    def __call__(self, first: SourceFrame, last: SourceFrame) -> float:
+        assert first.grey is not None and last.grey is not None
+        difference = cv2.subtract(last.grey, first.grey, dtype=cv2.CV_16S)
+        patches = cv2.convertScaleAbs(cv2.blur(difference, (_PATCH, _PATCH)))
+        motion = np.zeros_like(patches) if self._motion is None else self._motion
+        around = cv2.dilate(patches, np.ones((3 * _PATCH, 3 * _PATCH), np.uint8))
+        self._motion = cv2.max(around, cv2.convertScaleAbs(motion, alpha=_FADING))
+        return float(cv2.addWeighted(patches, 1, motion, -_RESIDUE, 0).max())

@@ -6,10 +6,10 @@ from fractions import Fraction
 
 from jaxvfi.errors import UserError
 from jaxvfi.inference.formats import Frame, FrameFormat
-from jaxvfi.video.retime.cuts import mark_cuts, thumbnail
+from jaxvfi.video.retime.changes import pictures
 from jaxvfi.video.retime.options import MAX_FRAMES, Timing
-from jaxvfi.video.retime.repeats import drop_repeats
 from jaxvfi.video.retime.source_frame import SourceFrame
+from jaxvfi.video.retime.summary import Summary
 
 # A moment within this share of a step from a source frame shows that frame itself.
 _NEAR = Fraction(1, 20)
@@ -23,19 +23,6 @@ class Moment:
     """From 0, which is `first` untouched, towards 1."""
 
 
-@dataclass
-class Summary:
-    source_frames: int = 0
-    frames: int = 0
-    new_frames: int = 0
-    cuts: int = 0
-    duplicates: int = 0
-    reused_frames: int = 0
-    """Frames that an interrupted run had finished."""
-    notes: tuple[str, ...] = ()
-    """What was converted or left out."""
-
-
 @dataclass(frozen=True)
 class Timeline:
     """Output frame k shows the source at `begin + k * step`, up to `stop` or the source's end."""
@@ -44,6 +31,8 @@ class Timeline:
     step: Fraction
     stop: Fraction | None
     has_cuts: bool = True
+    zero: Fraction = Fraction(0)
+    """The start of the video, from which reported times count."""
 
     def count(self, end: Fraction) -> int:
         """How many frames come nearest to lasting until `end`."""
@@ -57,15 +46,10 @@ class Timeline:
         self, frames: Iterable[SourceFrame], layout: FrameFormat, timing: Timing, summary: Summary
     ) -> Iterator[Moment]:
         """The counts in `summary` grow as the moments are taken."""
-        if self.has_cuts and timing.cut_threshold < 1:
-            marked = mark_cuts(
-                frames, lambda timed: thumbnail(layout.luma(timed.frame)), timing.cut_threshold
-            )
-            frames = (replace(timed, follows_cut=cut) for timed, cut in marked)
+        timing = timing if self.has_cuts else replace(timing, cut_threshold=1)
+        frames = pictures(frames, layout, timing, summary, self.zero)
         if timing.loop:
             frames = self._looped(frames)
-        if timing.dedup:
-            frames = drop_repeats(frames, layout)
         for moment in self._sample(iter(frames), summary):
             summary.frames += 1
             summary.new_frames += moment.t > 0
@@ -81,7 +65,7 @@ class Timeline:
                 break
             yield timed
         if first:
-            yield SourceFrame(end, Fraction(0), first.frame)
+            yield SourceFrame(end, Fraction(0), first.frame, is_copy=True)
 
     def _sample(self, frames: Iterator[SourceFrame], summary: Summary) -> Iterator[Moment]:
         index, first = 0, next(frames)
@@ -98,12 +82,20 @@ class Timeline:
                 index += 1
             if index and self._is_past(last.time):
                 return
-            summary.source_frames += bool(last.duration) + last.repeats_before
-            summary.duplicates += last.repeats_before
-            summary.cuts += last.follows_cut
+            self._record(first, last, summary)
             first = last
+        summary.source_frames += len(first.repeats)
         for _ in range(index, self.count(first.end)):
             yield Moment(first.frame, first.frame, 0)
+
+    def _record(self, first: SourceFrame, last: SourceFrame, summary: Summary) -> None:
+        summary.source_frames += (not last.is_copy) + len(first.repeats)
+        if last.follows_cut:
+            summary.cuts += 1
+            summary.cut_times.append(round(float(last.time - self.zero), 3))
+        else:
+            summary.duplicates += len(first.repeats)
+            summary.repeat_times += [round(float(time - self.zero), 3) for time in first.repeats]
 
     def _is_past(self, time: Fraction) -> bool:
         return self.stop is not None and time >= self.stop

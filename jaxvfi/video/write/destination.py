@@ -7,12 +7,16 @@ from pathlib import Path
 from jaxvfi.errors import UserError
 from jaxvfi.video.read.sources import PathName
 from jaxvfi.video.write.containers import CONTAINERS
-from jaxvfi.video.write.sinks import FolderSink, GifSink, Sink, VideoSink, frames_in
+from jaxvfi.video.write.folders import FolderSink, frames_in
+from jaxvfi.video.write.gif import GifSink
+from jaxvfi.video.write.sinks import Sink, VideoSink
 from jaxvfi.video.write.workspace import work_folder
 
 
 def sink_class(output: PathName) -> type[Sink]:
     path = Path(output)
+    if os.fspath(output) == "-":
+        raise UserError("-: cannot write to standard output; name a file")
     if path.suffix.lower() in CONTAINERS or path.suffix.lower() == ".gif":
         if path.is_dir():
             raise UserError(f"{path}: it is a folder")

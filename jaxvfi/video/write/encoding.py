@@ -9,6 +9,7 @@ import cv2
 from av.codec.context import Flags, ThreadType
 
 from jaxvfi.errors import UserError, suggestion
+from jaxvfi.video.messages import ffmpeg_messages
 from jaxvfi.video.pixels.picture import Picture
 from jaxvfi.video.write.containers import ContainerKind
 
@@ -25,7 +26,7 @@ class Codec:
     """The default; None where the codec has no such scale."""
     max_crf: int = 0
     holds_alpha: bool = False
-    holds_hdr: bool = False
+    max_rate: int | None = None
     is_mpeg: bool = False
     """H.264 and HEVC state the pixel shape, take a preset, and cannot halve the chroma of an odd side."""
 
@@ -33,10 +34,10 @@ class Codec:
 CODECS = {
     codec.name: codec
     for codec in (
-        Codec("h264", "libx264", 16, 51, holds_hdr=True, is_mpeg=True),
-        Codec("hevc", "libx265", 16, 51, holds_hdr=True, is_mpeg=True),
+        Codec("h264", "libx264", 16, 51, is_mpeg=True),
+        Codec("hevc", "libx265", 16, 51, is_mpeg=True),
         Codec("vp9", "libvpx-vp9", 18, 63, holds_alpha=True),
-        Codec("av1", "libsvtav1", 20, 63, holds_hdr=True),
+        Codec("av1", "libsvtav1", 20, 63, max_rate=240),
         Codec("prores", "prores_ks", holds_alpha=True),
         Codec("ffv1", "ffv1", holds_alpha=True),
     )
@@ -75,6 +76,17 @@ class VideoEncoder:
         context.open()
         return context
 
+    def trial(self) -> list[av.Packet]:
+        """One plain frame, encoded."""
+        context, frame = (
+            self.open(),
+            av.VideoFrame(self.picture.width, self.picture.height, self.picture.pixel_format),
+        )
+        for plane in frame.planes:
+            plane.update(b"\1" * plane.buffer_size)
+        frame.pts = 0
+        return context.encode(frame) + context.encode(None)
+
     def configure(self, context: av.VideoCodecContext) -> None:
         os.environ.setdefault("SVT_LOG", "0")
         picture = self.picture
@@ -86,7 +98,8 @@ class VideoEncoder:
         context.color_primaries, context.color_trc = picture.primaries, picture.transfer
         context.bit_rate = 0
         context.thread_type, context.thread_count = ThreadType.AUTO, min(_MAX_THREADS, cv2.getNumberOfCPUs())
-        context.options = {"field_order": "progressive"} | self._options()
+        location = {"chroma_sample_location": picture.chroma_location} if picture.chroma_location else {}
+        context.options = {"field_order": "progressive"} | location | self._options()
         if self.codec.name == "hevc" and self.container.is_quicktime:
             context.codec_tag = "hvc1"  # Apple's players take no other.
 
@@ -99,7 +112,9 @@ class VideoEncoder:
                 # AVI has no timestamps with which to reorder frames.
                 parameters = ["bframes=0"] * (self.container.muxer == "avi") + ["qp=0"] * lossless
                 parameters += hdr.parameters("mastering-display", "cll")
-                return preset | {"x264-params": ":".join(["stitchable=1", *parameters])}
+                parameters += [f"frame-packing={self.picture.stereo + 2}"] * (self.picture.stereo in (1, 2))
+                # Without the second, x264's AVX-512 code reads unset memory, and runs differ.
+                return preset | {"x264-params": ":".join(["stitchable=1", "cpu-independent=1", *parameters])}
             case "hevc":
                 parameters = ["log-level=none", "open-gop=0", "info=0", f"lossless={lossless:d}"]
                 if self.wishes.preset is None:
@@ -128,15 +143,27 @@ def choose_encoder(
         if codec.encoder in av.codecs_available
     ]
     encoders.sort(key=lambda encoder: (not encoder.panel.alpha, encoder.panel.depth < picture.depth))
+    failures = []
     for encoder in encoders:
-        try:
-            encoder.open().encode(None)
-        except av.FFmpegError:
-            continue
         _check_wishes(encoder.codec, wishes)
-        return encoder
-    names = " or ".join(codec.name for codec in codecs)
-    raise UserError(f"Frames of {picture.width}x{picture.height} cannot be encoded as {names}.")
+        if reason := _reason_to_fail(encoder):
+            failures.append(f"{encoder.codec.name}: {reason}")
+        else:
+            return encoder
+    raise UserError(f"Frames of {picture.width}x{picture.height} cannot be encoded. {'; '.join(failures)}")
+
+
+def _reason_to_fail(encoder: VideoEncoder) -> str | None:
+    if encoder.codec.max_rate and encoder.rate > encoder.codec.max_rate:
+        return f"its encoder takes at most {encoder.codec.max_rate} frames a second"
+    with ffmpeg_messages() as messages:
+        try:
+            context = encoder.open()
+        except av.FFmpegError as error:
+            reasons = [text.strip() for level, _, text in messages if level <= av.logging.ERROR]
+            return " ".join(dict.fromkeys(reasons)) or error.strerror
+    context.encode(None)
+    return None
 
 
 def _candidates(
@@ -173,6 +200,9 @@ def _check_wishes(codec: Codec, wishes: Encoding) -> None:
 
 
 def _panel(codec: Codec, container: ContainerKind, picture: Picture, compare: bool) -> Picture:
+    picture = picture.with_colour_tags()
+    if compare:
+        picture = replace(picture, stereo=0)
     if compare or not container.is_quicktime:
         picture = picture.upright()
     if not (container.is_quicktime or codec.is_mpeg):

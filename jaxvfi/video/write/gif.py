@@ -10,11 +10,31 @@ from av.filter import Graph
 
 from jaxvfi.images import read_image
 from jaxvfi.video.filtering import FilterChain, add_source, drain
+from jaxvfi.video.read.source import Source
+from jaxvfi.video.retime.options import Timing
+from jaxvfi.video.write.encoding import Encoding
+from jaxvfi.video.write.folders import FolderSink, frame_paths
+from jaxvfi.video.write.image_files import ImageKind
 
 MAX_GIF_RATE = Fraction(50)
 """Players stretch a delay of less than two hundredths of a second to ten."""
 
 _TICK = Fraction(1, 100)
+
+
+class GifSink(FolderSink):
+    name = "GIF"
+    kind = ImageKind("GIF", holds_alpha=True)
+
+    def __init__(self, source: Source, output: Path, timing: Timing, wishes: Encoding) -> None:
+        super().__init__(source, output, timing, wishes)
+        if self.rate > MAX_GIF_RATE:
+            self.rate = MAX_GIF_RATE
+            self.notes.append(f"The rate is {MAX_GIF_RATE} frames a second, the most at which a GIF plays.")
+
+    def finish(self, work: Path, output: Path) -> None:
+        write_gif(work / "result", frame_paths(work), self.rate)
+        (work / "result").replace(output)
 
 
 def write_gif(target: Path, images: Sequence[Path], rate: Fraction) -> None:

@@ -1,6 +1,5 @@
 """Putting the encoded video and the source's other tracks into one file."""
 
-import heapq
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
 from fractions import Fraction
@@ -11,11 +10,14 @@ import av
 from av.container import OutputContainer
 
 from jaxvfi.video.ratios import fraction
-from jaxvfi.video.read.opening import LENIENT_TAGS, is_cover, main_stream, open_container
+from jaxvfi.video.read.opening import LENIENT_TAGS, is_cover
+from jaxvfi.video.read.recording import packet_time
+from jaxvfi.video.read.source import Source
 from jaxvfi.video.retime.time_map import TimeMap
 from jaxvfi.video.write.encoding import VideoEncoder
-from jaxvfi.video.write.tags import copy_chapters, copy_file_tags, copy_stream_tags
-from jaxvfi.video.write.tracks import Tracks, packet_time
+from jaxvfi.video.write.tags import copy_file_tags, copy_stream_tags, retimed_chapters, timecode_of
+from jaxvfi.video.write.timecode import moved_timecode
+from jaxvfi.video.write.tracks import Tracks
 
 _HEVC_REORDERING = 2
 
@@ -23,22 +25,26 @@ _HEVC_REORDERING = 2
 def mux(
     target: Path | BinaryIO,
     encoder: VideoEncoder,
-    packets: Iterable[av.Packet] | None,
-    source: Path | None,
+    packets: Iterable[av.Packet],
+    source: Source,
     time_map: TimeMap,
-    begin: Fraction,
-) -> list[str]:
-    """Returns notes on what was converted or left out. With no `packets`, it is a rehearsal of the header."""
-    kind, notes, tracks = encoder.container, [], None
-    options = {"movflags": "+faststart"} if kind.is_quicktime and packets else {}
+    *,
+    is_rehearsal: bool = False,
+) -> Tracks | None:
+    """Returns what became of the other tracks. In a rehearsal they get their headers and no packets."""
+    kind, recording, tracks = encoder.container, source.recording, None
+    options = {"movflags": "+faststart"} if kind.is_quicktime and not is_rehearsal else {}
     with ExitStack() as stack:
-        container = stack.enter_context(open_container(source)) if source else None
+        container = stack.enter_context(recording.open()) if recording else None
         file = str(target.absolute()) if isinstance(target, Path) else target
         output = stack.enter_context(
             av.open(file, "w", kind.muxer, container_options=options, **LENIENT_TAGS)
         )
-        if source and container:
-            main, tracks = main_stream(container, source), Tracks(source, container, output, kind, time_map)
+        if recording and container:
+            main, tracks = (
+                container.streams[recording.main],
+                Tracks(recording, container, output, kind, time_map),
+            )
             # Matroska wants its attachments after the tracks.
             for stream in sorted(
                 container.streams, key=lambda one: is_cover(one) or one.type == "attachment"
@@ -48,17 +54,36 @@ def mux(
                     copy_stream_tags(main, video, kind)
                 else:
                     tracks.add(stream)
-            notes = copy_file_tags(container, output, kind) + copy_chapters(container, output, kind, time_map)
+            copy_file_tags(container, output, kind)
+            if timecode := timecode_of(container, main):
+                video.metadata["timecode"] = moved_timecode(
+                    timecode, source.rate, source.skipped, encoder.rate
+                )
+            output.set_chapters(retimed_chapters(container, time_map))
         else:
             video = _add_video(output, encoder)
         output.start_encoding()
         # This encoder was opened only for its header, which is that of every segment.
         video.encode(None)
-        if packets:
-            placed = _placed(packets, video, encoder.rate, time_map.at(begin))
-            for packet in heapq.merge(placed, tracks.packets() if tracks else (), key=packet_time):
-                output.mux(packet)
-    return (tracks.notes if tracks else []) + notes
+        others = tracks.packets() if tracks and not is_rehearsal else iter(())
+        reached = Fraction(-1)
+        for packet in _placed(packets, video, encoder.rate, time_map.at(source.begin)):
+            while reached <= packet_time(packet) and (other := next(others, None)):
+                reached = packet_time(other)
+                _mux_other(output, other, tracks)
+            output.mux(packet)
+        for other in filter(None, others):
+            _mux_other(output, other, tracks)
+    return tracks
+
+
+def _mux_other(output: OutputContainer, packet: av.Packet, tracks: Tracks | None) -> None:
+    try:
+        output.mux(packet)
+    except (av.InvalidDataError, av.PatchWelcomeError):
+        # Muxers look into some packets, such as those of AAC from a broadcast.
+        assert tracks
+        tracks.note_damage("the sound")
 
 
 def _add_video(output: OutputContainer, encoder: VideoEncoder) -> av.VideoStream:

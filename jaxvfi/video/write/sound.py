@@ -1,5 +1,6 @@
 """Sound tracks: copied where they can be, or else stretched at their own pitch and encoded again."""
 
+import math
 from collections.abc import Iterator
 from fractions import Fraction
 from typing import Any
@@ -10,69 +11,58 @@ from av.container import OutputContainer
 from jaxvfi.video.filtering import FilterChain
 from jaxvfi.video.ratios import fraction
 from jaxvfi.video.retime.time_map import TimeMap
+from jaxvfi.video.write.channels import SoundFormat
 
-_BITS_PER_CHANNEL = 96_000
 _PRIMING_SECONDS = 0.05
-_MAX_CHANNELS = {"ac3": 6}
-
-
-class _Stamps:
-    """Increasing times for a track's packets, even where the clock starts again in joined recordings."""
-
-    def __init__(self, tick: Fraction) -> None:
-        self._tick = tick
-        self._last: int | None = None
-        self._next = self._jump = 0
-
-    def of(self, packet: av.Packet) -> int:
-        pts = self._next if packet.pts is None else packet.pts + self._jump
-        if self._last is not None:
-            if (self._last - pts) * self._tick > 1:
-                self._jump, pts = self._jump + self._next - pts, self._next
-            pts = max(pts, self._last + 1)
-        self._last, self._next = pts, pts + (packet.duration or 0)
-        return pts
+_PADDING_SECONDS = 0.15
 
 
 class CopiedSound:
-    def __init__(self, source: av.AudioStream, output: OutputContainer, time_map: TimeMap) -> None:
+    def __init__(
+        self, source: av.AudioStream, output: OutputContainer, time_map: TimeMap, may_overlap: bool
+    ) -> None:
         self.stream = output.add_stream_from_template(source)
-        self._time_map, self._tick = time_map, fraction(source.time_base)
-        self._stamps = _Stamps(self._tick)
+        self.lost_overlap = False
+        self._time_map, self._tick, self._may_overlap = time_map, fraction(source.time_base), may_overlap
+        # A packet can be shorter than a tick of the source's clock, but not than a sample.
+        self._sample = Fraction(1, source.codec_context.sample_rate)
+        self._end: Fraction | None = None
+        self._last_pts = -math.inf
 
     def carry(self, packet: av.Packet) -> Iterator[av.Packet]:
         if not packet.size:
             return
-        time_map, stamp = self._time_map, self._stamps.of(packet)
-        pts = stamp - round(time_map.origin / self._tick)
-        primes = not time_map.trims_start and (pts + (packet.duration or 0)) * self._tick > -_PRIMING_SECONDS
-        if (pts >= 0 or primes) and (time_map.stop is None or stamp * self._tick < time_map.stop):
-            packet.pts = packet.dts = pts
-            packet.stream = self.stream
+        time_map, length = self._time_map, (packet.duration or 0) * self._tick
+        time = (self._end or time_map.origin) if packet.pts is None else packet.pts * self._tick
+        if self._may_overlap and self._end is not None and length:
+            # Players play packets one after another, so whole ones go until the rest is in step.
+            if self._end - time > length / 2:
+                self.lost_overlap |= self._end - time > _PADDING_SECONDS
+                return
+            time = self._end if time - self._end <= length / 2 else time
+        self._end, start = time + length, time - time_map.origin
+        primes = not time_map.trims_start and start + length > -_PRIMING_SECONDS
+        if (start >= 0 or primes) and (time_map.stop is None or time < time_map.stop):
+            self._last_pts = pts = int(max(round(start / self._sample), self._last_pts + 1))
+            packet.stream, packet.time_base = self.stream, self._sample
+            packet.pts, packet.dts, packet.duration = pts, pts, round(length / self._sample)
             yield packet
 
 
 class ConvertedSound:
     def __init__(
-        self, source: av.AudioStream, output: OutputContainer, time_map: TimeMap, encoder: str
+        self, source: av.AudioStream, output: OutputContainer, time_map: TimeMap, form: SoundFormat
     ) -> None:
         self._decoder, self._time_map = source.codec_context, time_map
-        rate = self._decoder.sample_rate
-        self._rate = rate if rate in (av.Codec(encoder, "w").audio_rates or [rate]) else 48_000
-        channels = min(self._decoder.layout.nb_channels, _MAX_CHANNELS.get(encoder, 8))
-        self.stream: Any = output.add_stream(encoder, self._rate, bit_rate=_BITS_PER_CHANNEL * channels)
+        self.stream, self._rate = form.add_to(output), form.rate
         self._encoder: Any = self.stream.codec_context
-        self._encoder.layout = f"{channels}c"  # type: ignore[union-attr]
         self._chain: FilterChain | None = None
         self._shape: tuple[object, ...] = ()
-        self._stamps = _Stamps(fraction(source.time_base))
         self._samples = 0
         self._source_end = time_map.origin
 
     def carry(self, packet: av.Packet) -> Iterator[av.Packet]:
         """An empty packet ends the track."""
-        if packet.size:
-            packet.pts = packet.dts = self._stamps.of(packet)
         for frame in self._decoder.decode(packet):
             shape = (frame.format.name, frame.layout.name, frame.sample_rate)
             if shape != self._shape:
@@ -92,7 +82,7 @@ class ConvertedSound:
         filters = [
             f"asetpts=PTS-({float(start)})/TB",
             # Gaps and a late start become silence, so counting samples keeps the time.
-            f"aresample={rate}:async=1:min_hard_comp=0.02:first_pts=0",
+            f"aresample={rate}:async=1:min_hard_comp=0.01:first_pts=0",
         ]
         if time_map.trims_start:
             filters.insert(0, f"atrim=start={float(start):.6f}")

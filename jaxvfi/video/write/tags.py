@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from fractions import Fraction
+from typing import Any
 
 from av.container import InputContainer, OutputContainer
 from av.stream import Stream
@@ -13,7 +14,7 @@ from jaxvfi.video.write.containers import ContainerKind
 
 # Tags that describe the old encoding, by the beginnings of their names.
 _STALE = (
-    *("encoder", "major_brand", "minor_version", "compatible_brands", "vendor_id", "alpha_mode"),
+    *("encoder", "major_brand", "minor_version", "compatible_brands", "vendor_id", "alpha_mode", "software"),
     *("duration", "bps", "number_of_", "_statistics_"),
 )
 # What FFmpeg writes to the tag lists that all players read.
@@ -38,7 +39,7 @@ _CHAPTER_TICK = Fraction(1, 1000)
 
 
 def copy_stream_tags(source: Stream, target: Stream, kind: ContainerKind) -> None:
-    tags = _lasting(source.metadata)
+    tags = _copied(source.metadata)
     names = {key.lower(): value for key, value in tags.items()}
     # FFmpeg reads a QuickTime track's title as "name"; many players show only the handler's name.
     if title := names.get("title") or tags.pop("name", None):
@@ -51,35 +52,38 @@ def copy_stream_tags(source: Stream, target: Stream, kind: ContainerKind) -> Non
     target.disposition = source.disposition
 
 
-def copy_file_tags(source: InputContainer, output: OutputContainer, kind: ContainerKind) -> list[str]:
-    """Returns notes on those that could not be kept."""
-    tags = _lasting(source.metadata)
+def copy_file_tags(source: InputContainer, output: OutputContainer, kind: ContainerKind) -> None:
+    tags = _copied(source.metadata)
     output.metadata.update(tags)
     usual = _MP4_TAGS if kind.muxer == "mp4" else _MOV_TAGS
-    unusual = [key for key in tags if key.lower().removesuffix("-eng") not in usual]
-    if not (kind.is_quicktime and unusual):
-        return []
+    is_unusual = any(key.lower().removesuffix("-eng") not in usual for key in tags)
     # The list that takes any tag replaces the one that holds cover art.
-    if kind.muxer == "mp4" and any(map(is_cover, source.streams)):
-        return [f"Left out: the tags {', '.join(map(repr, unusual))}; MP4 cannot hold them beside cover art."]
-    output.container_options["movflags"] = output.container_options.get("movflags", "") + "+use_metadata_tags"
-    return []
+    if kind.is_quicktime and is_unusual and not (kind.muxer == "mp4" and any(map(is_cover, source.streams))):
+        options = output.container_options
+        options["movflags"] = options.get("movflags", "") + "+use_metadata_tags"
 
 
-def copy_chapters(
-    source: InputContainer, output: OutputContainer, kind: ContainerKind, time_map: TimeMap
-) -> list[str]:
+def timecode_of(source: InputContainer, main: Stream) -> str | None:
+    every_tag = (main.metadata, source.metadata, *(stream.metadata for stream in source.streams))
+    return next(
+        (value for tags in every_tag for key, value in tags.items() if key.lower() == "timecode"), None
+    )
+
+
+def retimed_chapters(source: InputContainer, time_map: TimeMap) -> list[Any]:
     chapters = []
     for chapter in source.chapters():
         tick = fraction(chapter["time_base"])
         if span := time_map.span(chapter["start"] * tick, chapter["end"] * tick):
             start, end = (round(time / _CHAPTER_TICK) for time in span)
             chapters.append(chapter | {"start": start, "end": end, "time_base": _CHAPTER_TICK})
-    if kind.muxer == "avi":
-        return ["Left out: the chapters; AVI cannot hold them."] if chapters else []
-    output.set_chapters(chapters)  # type: ignore[arg-type]
-    return []
+    return chapters
 
 
-def _lasting(tags: Mapping[str, str]) -> dict[str, str]:
+def lasting(tags: Mapping[str, str]) -> dict[str, str]:
     return {key: value for key, value in tags.items() if not key.lower().startswith(_STALE)}
+
+
+def _copied(tags: Mapping[str, str]) -> dict[str, str]:
+    """The timecode is written anew."""
+    return {key: value for key, value in lasting(tags).items() if key.lower() != "timecode"}

@@ -2,9 +2,7 @@
 
 import io
 from collections.abc import Iterator
-from contextlib import suppress
 from fractions import Fraction
-from pathlib import Path
 from typing import Any, Protocol
 
 import av
@@ -12,15 +10,14 @@ from av.container import InputContainer, OutputContainer
 from av.stream import Stream
 
 from jaxvfi.video.ratios import fraction
-from jaxvfi.video.read.opening import LENIENT_TAGS, is_cover, open_container
+from jaxvfi.video.read.opening import LENIENT_TAGS, is_cover
+from jaxvfi.video.read.recording import MARGIN_SECONDS, Recording, packet_time
 from jaxvfi.video.retime.time_map import TimeMap
+from jaxvfi.video.write.channels import choose_sound_format, speakers
 from jaxvfi.video.write.containers import ContainerKind
 from jaxvfi.video.write.sound import ConvertedSound, CopiedSound
 from jaxvfi.video.write.subtitles import Subtitles
 from jaxvfi.video.write.tags import copy_stream_tags
-
-# How far from the shown part to read: tracks are interleaved loosely, and a subtitle can begin long before.
-_MARGIN_SECONDS = 60
 
 
 class Carrier(Protocol):
@@ -35,21 +32,19 @@ class Carrier(Protocol):
 class Tracks:
     def __init__(
         self,
-        path: Path,
+        recording: Recording,
         source: InputContainer,
         output: OutputContainer,
         kind: ContainerKind,
         time_map: TimeMap,
     ) -> None:
-        self._path, self._source, self._output, self._kind, self._time_map = (
-            path,
-            source,
-            output,
-            kind,
-            time_map,
-        )
+        self._recording, self._source, self._output = recording, source, output
+        self._kind, self._time_map = kind, time_map
         self._carriers: dict[int, Carrier] = {}
         self._covers: list[av.Packet] = []
+        self._checked: set[int] = set()
+        self.carried: dict[int, bool] = {}
+        """The tracks that were handed to the muxer, and whether each has had a packet."""
         self.notes: list[str] = []
 
     def add(self, stream: Any) -> None:
@@ -62,49 +57,80 @@ class Tracks:
                 self._add_cover(stream)
             case "attachment" if self._kind.muxer == "matroska":
                 self._output.add_stream_from_template(stream)
-            case "data" if self._is_written_anew(stream):
+                self.carried[stream.index] = True
+            case "data" if is_written_anew(stream, self._source):
                 pass
             case "video":
-                self.notes.append(f"Left out: {_describe(stream)}; only the main video is interpolated.")
+                self.notes.append(f"Left out: {describe(stream)}; only the main video is interpolated.")
             case _:
                 self._leave_out(stream)
 
-    def packets(self) -> Iterator[av.Packet]:
+    def packets(self) -> Iterator[av.Packet | None]:
+        """None means that the next has not come yet."""
         yield from self._covers
         if not self._carriers:
             return
-        time_map, streams = self._time_map, [self._source.streams[index] for index in self._carriers]
-        if time_map.trims_start and time_map.origin > _MARGIN_SECONDS:
-            with suppress(av.FFmpegError):
-                self._source.seek(int((time_map.origin - _MARGIN_SECONDS) * av.time_base))
-        for packet in self._source.demux(streams):
-            if time_map.stop is not None and packet_time(packet) > time_map.stop + _MARGIN_SECONDS:
+        time_map = self._time_map
+        start = time_map.origin if time_map.trims_start else Fraction(0)
+        for packet in self._recording.track_packets(self._source, list(self._carriers), start):
+            if packet is None:
+                yield None
+            elif time_map.stop is not None and packet_time(packet) > time_map.stop + MARGIN_SECONDS:
                 break
-            if packet.size:
-                yield from self._carry(packet.stream, packet)
-        for stream in streams:
+            else:
+                yield from self._carry(self._source.streams[packet.stream.index], packet)
+        for index, carrier in self._carriers.items():
+            stream = self._source.streams[index]
             end: av.Packet = av.Packet()
             end.time_base = fraction(stream.time_base)
             yield from self._carry(stream, end)
+            if isinstance(carrier, CopiedSound) and carrier.lost_overlap:
+                self.notes.append(f"Left out: the parts of {describe(stream)} whose times run backwards.")
 
-    def _carry(self, stream: Stream, packet: av.Packet) -> Iterator[av.Packet]:
+    def note_damage(self, what: str) -> None:
+        if (note := f"Left out: damaged parts of {what}.") not in self.notes:
+            self.notes.append(note)
+
+    def _carry(self, stream: Any, packet: av.Packet) -> Iterator[av.Packet]:
         try:
-            yield from self._carriers[stream.index].carry(packet)
-        except av.InvalidDataError:
-            if (note := f"Left out: damaged parts of {_describe(stream)}.") not in self.notes:
-                self.notes.append(note)
+            if stream.index in self._checked and packet.size:
+                stream.codec_context.decode(packet)
+            for ready in self._carriers[stream.index].carry(packet):
+                self.carried[stream.index] = True
+                yield ready
+        except av.FFmpegError:
+            self.note_damage(describe(stream))
 
     def _add_sound(self, stream: av.AudioStream) -> None:
-        kind, time_map = self._kind, self._time_map
-        is_playable = not stream.codec_context.codec.canonical_name.startswith(kind.shunned_audio)
-        if kind.muxer == "avi" and stream.codec_context.sample_rate < 32_000:
+        kind, time_map, recording, decoder = self._kind, self._time_map, self._recording, stream.codec_context
+        is_playable = not decoder.codec.canonical_name.startswith(kind.shunned_audio)
+        if kind.muxer == "avi" and decoder.sample_rate < 32_000:
             is_playable = False  # MP3's shorter frames at these rates lose their times when copied there.
-        if time_map.slowmo == 1 and is_playable and self._fits(stream):
-            self._keep(stream, CopiedSound(stream, self._output, time_map))
+        # Only Matroska's players can be trusted to wait through a gap.
+        is_damaged = bool(recording.clock.damage.get(stream.index))
+        has_gaps = (is_damaged or stream.index in recording.clock.gapped) and kind.muxer not in (
+            "matroska",
+            "webm",
+        )
+        if time_map.slowmo == 1 and is_playable and not has_gaps and self._fits(stream):
+            may_overlap = recording.may_leap or recording.clock.joins > 0
+            self._keep(stream, CopiedSound(stream, self._output, time_map, may_overlap))
+            if recording.is_truncated or is_damaged:
+                self._checked.add(stream.index)
             return
-        self._keep(stream, ConvertedSound(stream, self._output, time_map, kind.audio_encoder))
+        form = choose_sound_format(decoder.layout, decoder.sample_rate, kind)
+        self._keep(stream, ConvertedSound(stream, self._output, time_map, form))
         action = "Converted" if time_map.slowmo == 1 else "Stretched at its pitch"
-        self.notes.append(f"{action}: {_describe(stream)}, to {kind.audio_encoder.removeprefix('lib')}.")
+        changes = [f"to {form.encoder.removeprefix('lib')}"]
+        if speakers(av.AudioLayout(form.layout)) != speakers(decoder.layout):
+            changes.append(f"with its channel layout changed from {decoder.layout.name} to {form.layout}")
+        elif form.options and speakers(decoder.layout):
+            changes.append(
+                f"with all {decoder.layout.nb_channels} channels but not their layout, {form.layout}"
+            )
+        changes += [f"at {form.rate} Hz"] * (form.rate != decoder.sample_rate)
+        changes += ["with silence in its gaps"] * has_gaps
+        self.notes.append(f"{action}: {describe(stream)}, {', '.join(changes)}.")
 
     def _add_subtitles(self, stream: Any) -> None:
         encoder = self._kind.subtitle_encoder
@@ -112,17 +138,19 @@ class Tracks:
             self._keep(stream, Subtitles(stream, self._output, self._time_map, None))
         elif encoder and stream.codec_context.codec.text_sub:
             self._keep(stream, Subtitles(stream, self._output, self._time_map, encoder))
-            self.notes.append(f"Converted: {_describe(stream)}, to {encoder}.")
+            self.notes.append(f"Converted: {describe(stream)}, to {encoder}.")
         else:
             self._leave_out(stream)
 
     def _add_cover(self, stream: av.VideoStream) -> None:
-        with open_container(self._path) as container:
+        with self._recording.open() as container:
             packet = next(container.demux(container.streams[stream.index]))
         subtype = {"mjpeg": "jpeg", "png": "png"}.get(stream.codec_context.name)
         if subtype is None:
             self._leave_out(stream)
-        elif self._kind.muxer == "matroska":
+            return
+        self.carried[stream.index] = True
+        if self._kind.muxer == "matroska":
             name = stream.metadata.get("filename", f"cover.{subtype}")
             self._output.add_attachment(name, f"image/{subtype}", bytes(packet))
         else:
@@ -130,11 +158,6 @@ class Tracks:
             packet.stream.disposition = stream.disposition
             packet.pts = packet.dts = 0
             self._covers.append(packet)
-
-    def _is_written_anew(self, stream: Any) -> bool:
-        """QuickTime's tracks for chapters and the timecode, which the muxer makes from chapters and tags."""
-        is_chapters = stream.name == "bin_data" and stream.frames == len(self._source.chapters()) > 0
-        return is_chapters or "timecode" in stream.metadata
 
     def _fits(self, stream: Stream) -> bool:
         """Only the muxer knows for sure."""
@@ -148,20 +171,24 @@ class Tracks:
 
     def _keep(self, stream: Stream, carrier: Carrier) -> None:
         copy_stream_tags(stream, carrier.stream, self._kind)
-        self._carriers[stream.index] = carrier
+        self._carriers[stream.index], self.carried[stream.index] = carrier, False
 
     def _leave_out(self, stream: Stream) -> None:
         reason = (
             "it is tied to the old frames" if stream.type == "data" else f"{self._kind.name} cannot hold it"
         )
-        self.notes.append(f"Left out: {_describe(stream)}; {reason}.")
+        self.notes.append(f"Left out: {describe(stream)}; {reason}.")
 
 
-def packet_time(packet: av.Packet) -> Fraction:
-    return (packet.dts or packet.pts or 0) * fraction(packet.time_base)
+def is_written_anew(stream: Any, source: InputContainer) -> bool:
+    """QuickTime's tracks for chapters and the timecode, which the muxer makes from chapters and tags."""
+    is_chapters = (
+        stream.type == "data" and stream.name == "bin_data" and stream.frames == len(source.chapters()) > 0
+    )
+    return is_chapters or (stream.type == "data" and "timecode" in stream.metadata)
 
 
-def _describe(stream: Stream) -> str:
+def describe(stream: Stream) -> str:
     tags = {key.lower(): value for key, value in stream.metadata.items()}
     codec = stream.codec_context.codec.canonical_name if stream.codec_context else None
     title = tags.get("title") or tags.get("filename") or (None if codec else tags.get("handler_name"))

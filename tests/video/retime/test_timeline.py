@@ -8,7 +8,8 @@ from jaxvfi.inference.interpolator import Interpolator
 from jaxvfi.video.job import interpolate_video
 from jaxvfi.video.retime.options import Timing
 from jaxvfi.video.retime.source_frame import SourceFrame
-from jaxvfi.video.retime.timeline import Summary, Timeline
+from jaxvfi.video.retime.summary import Summary
+from jaxvfi.video.retime.timeline import Timeline
 from tests.video.tools import (
     LOSSLESS,
     Midpoint,
@@ -146,7 +147,9 @@ def test_moments_follow_any_timestamps():
         step, end = Fraction(1, int(rng.integers(5, 120))), times[-1] + Fraction(1, 30)
         frames = [SourceFrame(time, Fraction(1, 30), float(time)) for time in times]
         moments = list(
-            Timeline(times[0], step, None).moments(frames, None, Timing.parse(cut_threshold=1), Summary())
+            Timeline(times[0], step, None).moments(
+                frames, None, Timing.parse(cut_threshold=1, keep_repeats=True), Summary()
+            )
         )
         shown = [moment.first + moment.t * (moment.last - moment.first) for moment in moments]
         wanted = [float(min(times[0] + index * step, times[-1])) for index in range(len(moments))]

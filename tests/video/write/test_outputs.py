@@ -1,9 +1,12 @@
 """Kinds of output, names, and what is never overwritten."""
 
+import ctypes
 import errno
+import platform
 import shutil
 from pathlib import Path
 
+import cv2
 import pytest
 
 from jaxvfi.cli.main import main
@@ -11,12 +14,15 @@ from jaxvfi.video.write import segments
 from tests.video.tools import (
     DOUBLED,
     assert_positions,
+    ffmpeg,
     frame_times,
     interpolate,
     probe,
+    raw,
     read,
     read_folder,
     refusal,
+    squares,
     video_stream,
 )
 
@@ -101,6 +107,8 @@ def test_a_full_disk_leaves_the_old_output(moving, tmp_path, capsys, monkeypatch
         ("o.webm", "--codec h264", "WebM cannot hold h264"),
         ("o.mp4", "--codec h246", "Did you mean 'h264'"),
         ("o.mp4", "--quality 99", "from 0 to 51"),
+        ("o.mp4", "--preset x", "Unknown preset"),
+        ("o.mp4", "--codec av1 --fps 300", "at most 240 frames a second"),
         ("o.gif", "--quality 9", "do not apply to GIF"),
         ("o.mp4", "--start 9", "past the end"),
         ("o.mp4", "--fps 60 --factor 2", "not both"),
@@ -109,3 +117,30 @@ def test_a_full_disk_leaves_the_old_output(moving, tmp_path, capsys, monkeypatch
 def test_impossible_wishes_are_refused_at_once(moving, tmp_path, capsys, name, options, cause):
     assert cause in refusal(capsys, moving, tmp_path / name, options)
     assert not list(tmp_path.iterdir())
+
+
+def test_only_the_frames_of_an_earlier_job_are_replaced(moving, tmp_path, capsys):
+    photos = interpolate(moving, tmp_path / "photos", "--factor 3", model="blend")
+    kept = [shutil.copy(photos / "00000001.png", photos / "20240131.png"), photos / "00000030.png"]
+    cv2.imwrite(str(kept[1]), squares([0])[0])
+    contents = [path.read_bytes() for path in kept]
+    interpolate(moving, photos, "--overwrite", model="blend")
+    assert len(list(photos.iterdir())) == 24 + 2
+    assert "00000030.png: it is in the way" in refusal(capsys, moving, photos, "--overwrite --factor 3")
+    assert [path.read_bytes() for path in kept] == contents
+
+
+def test_the_middle_as_pgm_is_grey(folder, tmp_path, capsys):
+    output = interpolate([folder / "1.png", folder / "3.png"], tmp_path / "m.pgm")
+    assert "colour" in capsys.readouterr().err
+    assert_positions(read(output), [6])
+
+
+@pytest.mark.skipif(platform.libc_ver()[0] != "glibc", reason="it has glibc fill new memory")
+def test_the_frames_do_not_depend_on_what_memory_held(tmp_path):
+    ffmpeg("-f lavfi -i testsrc2=s=200x120:r=24:d=1 -pix_fmt yuv420p", source := tmp_path / "in.mp4")
+    outputs = []
+    for filling in (85, 170, 0):
+        ctypes.CDLL(None).mallopt(-6, filling)
+        outputs.append(interpolate(source, tmp_path / f"{filling}.mp4", model="blend"))
+    assert len({raw(output, "yuv420p") for output in outputs}) == 1
