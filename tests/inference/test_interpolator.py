@@ -1,4 +1,6 @@
 import gc
+from collections import OrderedDict
+from itertools import count
 from typing import ClassVar
 
 import jax
@@ -94,13 +96,18 @@ def test_times_and_sizes_that_pad_alike_share_one_program(traces):
 
 def test_only_the_programs_used_last_are_kept(traces, monkeypatch):
     monkeypatch.setattr("jaxvfi.compiling._SHAPES_PER_MODEL", 2)
-    model, alive = jaxvfi.load(), []
+    monkeypatch.setattr("jaxvfi.compiling._DROPS_PER_CLEARING", 6)
+    monkeypatch.setattr("jaxvfi.compiling._drops", count(1))
+    monkeypatch.setattr("jaxvfi.compiling._kept", OrderedDict())
+    model, alive, clearings = jaxvfi.load(), [], []
+    monkeypatch.setattr(jax, "clear_caches", lambda: clearings.append(len(alive)))
     for width in (16, 32, 16, 48, 16, 64, 32):
         model(flat(0, size=(16, width)), flat(1, size=(16, width)))
         gc.collect()
         alive.append(len(model.device.client.live_executables()))
     assert [size[1] for size, _ in traces] == [16, 32, 48, 64, 32]
     assert alive[0] < alive[1] >= max(alive[2:])
+    assert clearings == [6]
 
 
 def test_full_float32_can_be_chosen(traces):
