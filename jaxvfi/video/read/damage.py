@@ -22,6 +22,7 @@ class Damage:
     is_truncated: bool = False
     starts_late: bool = False
     unplaced_frames: int = 0
+    undecoded_frames: int = 0
     _found: set[float] = field(default_factory=set)
 
     def at(self, time: Fraction | float) -> None:
@@ -49,6 +50,7 @@ class Damage:
             "The file is truncated; it is used up to its last whole frame.": self.is_truncated,
             "Left out: the frames before the first key frame, which cannot be decoded.": self.starts_late,
             f"Left out: {self.unplaced_frames} frames whose times run backwards.": self.unplaced_frames,
+            f"Left out: {self.undecoded_frames} frames that cannot be decoded.": self.undecoded_frames > 1,
             f"The recording is damaged at {list_times(self.times)}; it plays on as in a player.": self._found,
         }
         return [note for note, applies in notes.items() if applies]

@@ -94,9 +94,11 @@ def _decode_packets(
             frames = decoder.decode(packet)
         except av.FFmpegError:
             # A recording of a broadcast begins in the middle of a group of pictures.
-            if is_ending:
+            if is_ending and not was_corrupt:
                 damage.stops_short()
             elif started or (packet and packet.is_keyframe):
+                was_corrupt = True
+                damage.undecoded_frames += 1
                 damage.at(time)
             continue
         for frame in frames:
@@ -190,9 +192,15 @@ def _placed(
 
 
 def _ending_by(frames: Iterable[Decoded], end: Fraction | None, recording: Recording) -> Iterator[Decoded]:
-    """Where frames are reordered, the last one may carry the duration of another."""
+    """Where frames are reordered, the last may carry another's duration. Some formats store no repeats."""
     period = 1 / recording.rate
-    for decoded in frames:
-        if decoded.duration > 2 * period and end is not None and decoded.time + decoded.duration > end:
-            decoded = replace(decoded, duration=max(period, end - decoded.time))
+    omits_repeats = recording.format in ("avi", "ogg") and not (
+        recording.is_truncated or recording.clock.joins
+    )
+    for decoded, following in itertools.pairwise(itertools.chain(frames, [None])):
+        assert decoded
+        if end is not None and not following:
+            excess = decoded.time + decoded.duration - end
+            if (excess > 0 and decoded.duration > 2 * period) or (omits_repeats and excess < -period):
+                decoded = replace(decoded, duration=max(period, end - decoded.time))
         yield decoded

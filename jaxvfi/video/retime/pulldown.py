@@ -132,6 +132,9 @@ def _even_flagged(frames: Iterator[SourceFrame], note: Callable[[str], None]) ->
         spans = [(b.time - a.time) / field for a, b in itertools.pairwise(ahead)]
         lengths = [round(span) if abs(span - round(span)) < 0.2 else 0 for span in spans]
         frame = ahead.popleft()
+        if expected and len(lengths) == 1 and lengths[0] in (2, 3):
+            # Muxers guess the time of the last frame.
+            ahead[0], lengths = replace(ahead[0], time=frame.time + expected * field), [expected]
         if lengths and lengths[0] != expected:
             expected = lengths[0] if lengths in ([2, 3, 2, 3], [3, 2, 3, 2]) else 0
             if expected:

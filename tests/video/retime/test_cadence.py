@@ -109,8 +109,7 @@ def test_soft_telecine_is_the_same_in_any_container(tmp_path, capsys, suffix):
     ffmpeg("-fflags +genpts -i", stream, "-c copy", source := tmp_path / f"in{suffix}")
     output = interpolate(source, tmp_path / "out.mp4")
     assert "3:2 pulldown" in capsys.readouterr().err
-    # ffmpeg stamps the last frame a field early in Matroska.
-    assert (rate(output), len(frame_times(output))) == (Fraction(60000, 1001), 100 - (suffix == ".mkv"))
+    assert (rate(output), len(frame_times(output))) == (Fraction(60000, 1001), 100)
     assert_even(read(output), 2, tolerance=0.4)
 
 
