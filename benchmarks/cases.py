@@ -79,6 +79,20 @@ def video(settings: Settings) -> Iterator[Case]:
         yield Case(f"interpolate, {count} frames of {footage} doubled", contenders, "2x", is_long=True)
 
 
+def batch(settings: Settings) -> Iterator[Case]:
+    for name, model, footage, count in _grid(settings, ["swift"], ["720p"], [200]):
+        ours, whole = (work(f"commands.{kind}", model, footage, count) for kind in ("batch", "one_clip"))
+        title = f"interpolate, ten clips with {count} frames of {footage} in all"
+        yield Case(title, {name: ours, "one clip": whole}, "near 1x", is_long=True)
+
+
+def pipe(settings: Settings) -> Iterator[Case]:
+    for name, model, footage, count in _grid(settings, ["swift"], ["720p"], [200]):
+        ours, files = (work("commands.raw_frames", model, footage, count, piped) for piped in (True, False))
+        title = f"interpolate, {count} frames of {footage} through pipes"
+        yield Case(title, {name: ours, "from file to file": files}, "1x", is_long=True)
+
+
 def seven(settings: Settings) -> Iterator[Case]:
     for name, model in settings.loadable("swift"):
         for footage in settings.footage("720p"):
@@ -152,5 +166,5 @@ def _grid(
                 yield name, model, footage, count
 
 
-TARGETS = (swift, rife, video, seven, rife_step, warp, start_up)
+TARGETS = (swift, rife, video, batch, pipe, seven, rife_step, warp, start_up)
 SWEEPS = (sweep_call, sweep_interpolate, sweep_eval, sweep_flow, sweep_train)

@@ -1,5 +1,6 @@
 """Whole commands, start-up included."""
 
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -40,7 +41,37 @@ def interpolate(model: str, footage: Footage, count: int) -> Work:
 def minterpolate(footage: Footage, count: int) -> Work:
     output, source = footage.folder / "peer.mp4", footage.video(count, step=2)
     options = "-vf", "minterpolate=fps=30", "-c:v", "libx264", "-crf", _CRF, "-preset", _PRESET, "-g", 120
+    options += "-tune", "grain"
     return Work(lambda: ffmpeg("-i", source, *options, output), note=lambda: _score(output, footage, count))
+
+
+def batch(model: str, footage: Footage, count: int) -> Work:
+    """Ten clips that have `count` frames between them."""
+    clips = footage.folder / f"clips-{footage}-{count}"
+    clips.mkdir(exist_ok=True)
+    for index in range(10):
+        shutil.copy(footage.video(max(2, count // 10), step=2), clips / f"{index}.mp4")
+    command = "interpolate", clips, "-o", footage.folder / "batch", "--overwrite", "--model", model
+    jaxvfi(*command, "--duration", 0.2)
+    return Work(lambda: jaxvfi(*command))
+
+
+def one_clip(model: str, footage: Footage, count: int) -> Work:
+    command = "interpolate", footage.video(count, step=2), "-o", footage.folder / "one.mp4", "--overwrite"
+    jaxvfi(*command, "--model", model, "--duration", 0.2)
+    return Work(lambda: jaxvfi(*command, "--model", model))
+
+
+def raw_frames(model: str, footage: Footage, count: int, piped: bool) -> Work:
+    """Y4M to Y4M, by name or through a pipe at each end."""
+    source, output = (footage.folder / f"{name}-{piped}.y4m" for name in ("raw", "doubled"))
+    ffmpeg("-i", footage.video(count, step=2), source)
+    jaxvfi("interpolate", source, "-o", output, "--overwrite", "--model", model, "--duration", 0.2)
+    if not piped:
+        return Work(lambda: jaxvfi("interpolate", source, "-o", output, "--overwrite", "--model", model))
+    script = 'set -o pipefail; cat "$1" | "$0" -m jaxvfi interpolate - -o - --model "$3" | cat > "$2"'
+    command = ["bash", "-c", script, sys.executable, str(source), str(output), model]
+    return Work(lambda: subprocess.run(command, check=True, capture_output=True))
 
 
 def evaluate(model: str, footage: Footage, count: int) -> Work:

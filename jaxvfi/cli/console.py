@@ -28,8 +28,10 @@ class ConsoleReporter(Reporter):
     def progress(self, task: str, done: int, total: int | None, note: str = "") -> None:
         if task not in self._tasks:
             self._tasks[task] = self._bars.add_task(task, total=total, completed=done, note="", rate="")
-        speed = next(bar.speed for bar in self._bars.tasks if bar.id == self._tasks[task])
-        rate = f"{speed:.1f}/s" if speed else ""
+        shown = next(bar for bar in self._bars.tasks if bar.id == self._tasks[task])
+        if done < shown.completed:
+            self._bars.reset(shown.id, completed=done)  # The next job of a batch.
+        rate = f"{shown.speed:.1f}/s" if shown.speed else ""
         self._bars.update(self._tasks[task], completed=done, total=total, note=note, rate=rate)
         if not console.is_terminal and time.monotonic() > self._next_line:
             self._next_line = time.monotonic() + _LOG_SECONDS

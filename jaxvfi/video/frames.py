@@ -1,6 +1,7 @@
 """`jaxvfi.interpolate_frames`: the frames alone, for people with a pipeline of their own."""
 
 import itertools
+import math
 from collections.abc import Iterable, Iterator
 from contextlib import closing
 from fractions import Fraction
@@ -13,11 +14,14 @@ from jaxvfi.errors import UserError
 from jaxvfi.inference.formats import Packed
 from jaxvfi.reporting import SILENT
 from jaxvfi.video.pixels.conversion import Converter
+from jaxvfi.video.pixels.exposure import develop
+from jaxvfi.video.pixels.light import ColourSpace
 from jaxvfi.video.pixels.rendering import ModelChoice, as_interpolator, render
 from jaxvfi.video.read.sequences import IMAGE_RATE
 from jaxvfi.video.read.sources import PathName, as_paths, open_source
 from jaxvfi.video.retime.options import Timing
 from jaxvfi.video.retime.source_frame import SourceFrame
+from jaxvfi.video.retime.speed import Ramp
 from jaxvfi.video.retime.summary import Summary
 from jaxvfi.video.retime.timeline import Timeline
 from jaxvfi.weights.sources import DEFAULT_MODEL
@@ -45,6 +49,7 @@ def interpolate_frames(
         opened = open_source(as_paths(list(items)), timing, SILENT, strict)
         rate, layout = timing.output_rate(opened.rate), opened.picture.layout
         frames, timeline = opened.read(), opened.timeline(timing, rate)
+        space = opened.picture.space
         convert: Any = Converter(opened.picture, opened.picture.as_image())
     else:
         source_rate = timing.input_fps or IMAGE_RATE
@@ -52,10 +57,13 @@ def interpolate_frames(
         frames = _timed_arrays(
             itertools.islice(items, -(-timing.start * source_rate // 1), None), source_rate
         )
-        timeline, convert = Timeline(Fraction(0), 1 / (rate * timing.slowmo), timing.duration), np.asarray
+        zero = -math.ceil(timing.start * source_rate) / source_rate
+        step, ramp = 1 / (rate * timing.slowmo), Ramp(timing.speed, zero)
+        timeline = Timeline(Fraction(0), step, timing.duration, zero=zero, ramp=ramp)
+        convert, space = np.asarray, ColourSpace()
     moments = timeline.moments(frames, layout, timing, Summary())
     with closing(render(moments, as_interpolator(model), layout)) as rendered:
-        for index, (_, frame) in enumerate(rendered):
+        for index, (_, frame) in enumerate(develop(rendered, layout, space) if timing.shutter else rendered):
             # A copy, so that the caller may draw on it while the source frame is still in use.
             yield index / rate, np.array(convert(frame))
 

@@ -3,8 +3,10 @@
 import dataclasses
 import hashlib
 import itertools
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import closing
+import uuid
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import closing, nullcontext
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -16,17 +18,21 @@ from jaxvfi.errors import UserError
 from jaxvfi.inference.formats import Frame
 from jaxvfi.inference.interpolator import Interpolator
 from jaxvfi.reporting import SILENT, Reporter
+from jaxvfi.video.batch import batch_of, new_name, run_batch
+from jaxvfi.video.middle import write_middle
+from jaxvfi.video.numbering import Numbering
 from jaxvfi.video.pixels.conversion import Converter
+from jaxvfi.video.pixels.exposure import develop
 from jaxvfi.video.pixels.rendering import ModelChoice, as_interpolator, describe_devices, render
 from jaxvfi.video.read.source import Source
 from jaxvfi.video.read.sources import PathName, as_paths, open_source
+from jaxvfi.video.report import check_report, write_report
+from jaxvfi.video.retime.moment import Moment
 from jaxvfi.video.retime.options import Timing
 from jaxvfi.video.retime.summary import Summary, rate_text
-from jaxvfi.video.retime.timeline import Moment
+from jaxvfi.video.write.codecs import Encoding
 from jaxvfi.video.write.destination import check_destination, sink_class
-from jaxvfi.video.write.encoding import Encoding
-from jaxvfi.video.write.image_files import IMAGE_KINDS, write_frame
-from jaxvfi.video.write.losses import image_losses, picture_losses
+from jaxvfi.video.write.image_files import IMAGE_KINDS
 from jaxvfi.video.write.sinks import Sink
 from jaxvfi.video.write.workspace import workspace
 from jaxvfi.weights.sources import DEFAULT_MODEL
@@ -34,38 +40,97 @@ from jaxvfi.weights.sources import DEFAULT_MODEL
 
 def interpolate_video(
     source: PathName | Sequence[PathName],
-    output: PathName,
+    output: PathName | None = None,
     *,
     model: ModelChoice = DEFAULT_MODEL,
     codec: str | None = None,
     quality: int | None = None,
     preset: str | None = None,
+    bitrate: str | float | None = None,
+    profile: str | None = None,
+    encoder_option: Mapping[str, Any] | Iterable[str] | None = None,
+    format: str | None = None,
     compare: bool = False,
     overwrite: bool = False,
     strict: bool = False,
+    report: PathName | None = None,
     reporter: Reporter = SILENT,
     **timing_options: Any,
-) -> Summary:
+) -> Any:
     """What `jaxvfi interpolate` does, with its options as keywords.
 
-    `source` is a video, a GIF, a folder of frames or a list of images, and `output` a video, a GIF or a
-    folder. The timing options are `fps`, `factor`, `slowmo`, `start`, `duration`, `loop`, `dedup`,
-    `keep_repeats`, `cut_threshold` and `input_fps`. The same call continues a job that was interrupted.
+    It returns a `Summary`; for several videos or a folder of them, a list with one for each. The timing
+    options are those of `Timing.parse`. The same call continues a job that was interrupted.
     """
-    timing, wishes = Timing.parse(**timing_options), Encoding(codec, quality, preset, compare)
-    paths, target = as_paths(source), Path(output)
+    timing, paths = Timing.parse(**timing_options), as_paths(source)
+    wishes = Encoding.parse(
+        bitrate,
+        profile,
+        encoder_option,
+        codec=codec,
+        quality=quality,
+        preset=preset,
+        compare=compare,
+        format=format,
+    )
+    if format and str(output) != "-":
+        raise UserError("--format is for a pipe; a file's suffix names its format.")
+    if not paths:
+        raise UserError("Give a video, a folder or some images.")
+    if report:
+        check_report(Path(report), overwrite)
+    run = partial(
+        _run,
+        model=as_interpolator(model),
+        timing=timing,
+        wishes=wishes,
+        overwrite=overwrite,
+        strict=strict,
+        reporter=reporter,
+    )
+    result: Summary | list[Summary]
+    if videos := batch_of(paths):
+        result = run_batch(
+            videos, output, timing, wishes, overwrite, lambda video, target: run([video], target), reporter
+        )
+    else:
+        result = run(paths, new_name(paths, timing, wishes) if output is None else output)
+    if report:
+        write_report(Path(report), result)
+    return result
+
+
+def _run(
+    paths: list[Path],
+    output: PathName,
+    *,
+    model: Interpolator,
+    timing: Timing,
+    wishes: Encoding,
+    overwrite: bool,
+    strict: bool,
+    reporter: Reporter,
+) -> Summary:
+    target = Path(output)
+    is_plain = timing == Timing.parse() and wishes == Encoding()
+    may_be_middle = is_plain and target.suffix.lower() in IMAGE_KINDS and not Numbering.of(target)
     try:
         check_destination(target, paths, overwrite)
-        if target.suffix.lower() in IMAGE_KINDS:
-            return _write_middle(open_source(paths, timing, reporter), target, model, timing, wishes)
-        make_sink = sink_class(output)
-        opened = open_source(paths, timing, reporter, strict)
-        check_destination(target, opened.files, overwrite)
-        sink = make_sink(opened, target, timing, wishes)
-        job = _VideoJob(opened, sink, as_interpolator(model), timing, wishes, reporter)
-        return job.run(target, overwrite)
+        choose_sink = partial(sink_class, output, str(paths[0]) == "-")
+        if not may_be_middle:
+            choose_sink()  # So that a wrong name is refused before a long input is read.
+        source = open_source(paths, timing, reporter, strict)
+        check_destination(target, source.files, overwrite)
+        if may_be_middle and source.is_pair:
+            summary = write_middle(source, target, model)
+        else:
+            sink = choose_sink()(source, target, timing, wishes)
+            summary = _VideoJob(source, sink, model, timing, wishes, reporter).run(target, overwrite)
+    except BrokenPipeError:
+        raise
     except (OSError, av.FFmpegError) as error:
         raise UserError(f"{target}: cannot write it: {error.strerror or error}") from error
+    return dataclasses.replace(summary, source=paths[0], output=target)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -82,12 +147,15 @@ class _VideoJob:
         timeline = source.timeline(self.timing, sink.rate)
         total = None if source.expected_end is None else timeline.count(source.expected_end)
         place, early_damage = output.resolve(), source.damage.notes if source.damage else []
-        with workspace(place, self._identity(), sink.finished_frames, overwrite, self.reporter) as work:
+        # Work on a piped input cannot be taken up again, so none is worth keeping.
+        starts_again = overwrite or source.is_piped
+        folder = workspace(place, self._identity(), sink.finished_frames, starts_again, self.reporter)
+        with nullcontext(place) if str(output) == "-" else folder as work:
             summary = Summary(reused_frames=sink.finished_frames(work))
             self._announce(summary)
             # Finished frames are decoded again but not made again, so every decision falls as it did.
             moments = timeline.moments(source.read(), layout, self.timing, summary)
-            remaining = itertools.islice(moments, summary.reused_frames, None)
+            remaining = itertools.dropwhile(lambda moment: moment.index < summary.reused_frames, moments)
             with closing(render(remaining, self.model, layout)) as rendered:
                 frames = self._counted(self._composed(rendered), summary, total)
                 sink.write(work, frames, summary.reused_frames)
@@ -107,6 +175,7 @@ class _VideoJob:
         picture, say = self.source.picture, self.reporter.say
         say(f"Model {self.model.name} on {describe_devices(self.model)}")
         slower = f", {float(self.timing.slowmo):g} times slower" if self.timing.slowmo != 1 else ""
+        slower += ", at a changing speed" * (len(self.timing.speed) > 1)
         rates = f"{rate_text(self.source.rate)} to {rate_text(self.sink.rate)} fps{slower}"
         say(f"{picture.width}x{picture.height}, {rates}, as {self.sink.name}")
         summary.note(
@@ -119,6 +188,8 @@ class _VideoJob:
 
     def _composed(self, rendered: Iterable[tuple[Moment, Frame]]) -> Iterator[Frame]:
         convert = Converter(self.source.picture, self.sink.panel)
+        if self.timing.shutter:
+            rendered = develop(rendered, self.source.picture.layout, self.source.picture.space)
         for moment, frame in rendered:
             if self.wishes.compare:
                 yield jax.tree.map(lambda *sides: np.hstack(sides), convert(moment.first), convert(frame))
@@ -145,30 +216,19 @@ class _VideoJob:
         weights = (np.asarray(array).tobytes() for array in jax.tree.leaves(self.model.variables))
         model = _digest(itertools.chain([repr(self.model.module).encode()], weights))
         return {
-            f"--{name.replace('_', '-')}": "unset" if value is None else str(value)
+            f"--{name.replace('_', '-')}": "unset" if value is None else _text(value)
             for name, value in options.items()
         } | {
             "--model": f"{self.model.module.kind} [{model}]",
-            "the input": f"{files[0][0]} [{_digest([ascii(files).encode()])}]",
+            "the input": f"{files[0][0]} [{_digest([ascii(files).encode()])}]"
+            if files
+            else f"a pipe [{uuid.uuid4()}]",
             "PyAV": av.__version__,
         }
 
 
-def _write_middle(
-    source: Source, output: Path, model: ModelChoice, timing: Timing, wishes: Encoding
-) -> Summary:
-    if not source.is_pair or timing != Timing.parse() or wishes != Encoding():
-        raise UserError(f"{output}: one image holds only the middle of two images; name a folder for more")
-    picture, kind = source.picture, IMAGE_KINDS[output.suffix.lower()]
-    panel = kind.fitted(picture)
-    if picture.alpha > panel.alpha or min(picture.depth, 16) > panel.depth:
-        raise UserError(f"{output}: use .png or .tif to keep the images' depth and alpha")
-    first, last = (one.frame for one in source.read())
-    middle = as_interpolator(model).pair(first, last, picture.layout).at(0.5)
-    write_frame(output, Converter(picture, panel)(middle), panel, marked=False)
-    notes = source.notes + picture_losses(source, panel, kind.name) + image_losses(source, kind.name)
-    notes += ["Left out, since PGM cannot hold it: colour."] * (kind.name == "PGM")
-    return Summary(source_frames=2, frames=1, new_frames=1, notes=tuple(notes))
+def _text(value: object) -> str:
+    return f"({', '.join(map(_text, value))})" if isinstance(value, tuple) else str(value)
 
 
 def _digest(parts: Iterable[bytes]) -> str:

@@ -69,6 +69,8 @@ def files(tmp_path_factory):
     subprocess.run(
         shlex.split("ffmpeg -v error -i frames/%d.png -pix_fmt yuv420p in.mp4"), cwd=folder, check=True
     )
+    (folder / "videos").mkdir()
+    shutil.copy(folder / "in.mp4", folder / "videos")
     for name in ("my_videos", "clips", "clips_240fps", "ucf101", "middlebury"):
         shutil.copytree(folder / "frames", folder / name / "clip")
     model = EANet(widths=(2, 2), kernels=(3,))
@@ -102,4 +104,4 @@ def test_a_documented_command_works(command, files, tmp_path, monkeypatch):
     else:
         assert main([STAND_INS.get(word, word) for word in words]) == 0
     if "-o" in words:
-        assert Path(words[words.index("-o") + 1]).exists()
+        assert Path(words[words.index("-o") + 1].replace("%04d", "0000")).exists()

@@ -40,10 +40,10 @@ class Unpacker:
         self._picture = picture
         self._reformatter = VideoReformatter()
 
-    def __call__(self, frame: av.VideoFrame) -> Frame:
+    def __call__(self, frame: av.VideoFrame, always_converts: bool = False) -> Frame:
         picture = self._picture
         stored = (frame.format.name.replace("yuvj", "yuv"), frame.width, frame.height)
-        if stored != (picture.pixel_format, picture.width, picture.height):
+        if always_converts or stored != (picture.pixel_format, picture.width, picture.height):
             frame = self._reformat(frame)
         planes = _planes(frame, picture)
         return planes[0] if picture.sampling == "rgb" else planes
@@ -113,10 +113,11 @@ class Converter:
 
     def _resample(self, target: Picture) -> None:
         source, unpack = self._reached, Unpacker(target)
-        if any(
+        is_full = [one.range == colour.FULL_RANGE for one in (source, target)]
+        if is_full[0] != is_full[1] or any(
             getattr(source, name) != getattr(target, name) for name in ("width", "height", "pixel_format")
         ):
-            self._add(lambda frame: unpack(to_av(frame, source)), target)
+            self._add(lambda frame: unpack(to_av(frame, source), always_converts=True), target)
 
     def _add(self, step: Callable[[Frame], Frame], result: Picture) -> None:
         self._steps.append(step)

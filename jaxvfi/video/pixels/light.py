@@ -64,8 +64,6 @@ class ColourSpace:
             a, b, c = _HLG
             scene = jnp.where(values <= 0.5, values**2 / 3, (jnp.exp((values - c) / a) + b) / 12)
             return scene * self._luminance(scene) ** 0.2 * (HLG_NITS / WHITE_NITS)
-        if self.transfer == colour.LINEAR:
-            return values
         return jnp.where(values <= 0.04045, values / 12.92, ((values + 0.055) / 1.055) ** 2.4)
 
     def from_light(self, light: Rgb) -> Rgb:
@@ -88,8 +86,6 @@ class ColourSpace:
             return jnp.where(
                 scene <= 1 / 12, jnp.sqrt(3 * scene), a * jnp.log(jnp.maximum(12 * scene - b, 1e-6)) + c
             )
-        if self.transfer == colour.LINEAR:
-            return light
         return jnp.where(light <= 0.0031308, 12.92 * light, 1.055 * light ** (1 / 2.4) - 0.055)
 
     def converted(self, values: Rgb, target: "ColourSpace") -> Rgb:

@@ -114,7 +114,7 @@ class Picture:
         if self.transfer in colour.HDR_TRANSFERS:
             nits = self.hdr.nits if self.transfer == colour.PQ else None
             return ColourSpace(gamut, self.transfer, peak=(nits or HLG_NITS) / WHITE_NITS)
-        return ColourSpace(gamut, colour.LINEAR if self.transfer == colour.LINEAR else colour.SRGB_TRANSFER)
+        return ColourSpace(gamut)
 
     def in_srgb(self) -> "Picture":
         if self.space == ColourSpace():

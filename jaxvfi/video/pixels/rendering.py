@@ -13,7 +13,7 @@ from jaxvfi.inference.formats import Frame, FrameFormat
 from jaxvfi.inference.interpolator import Interpolator
 from jaxvfi.inference.loading import load
 from jaxvfi.inference.pair import Pair
-from jaxvfi.video.retime.timeline import Moment
+from jaxvfi.video.retime.moment import Moment
 
 # These bound the frames in flight, and with them the memory.
 _DECODED_AHEAD = 2

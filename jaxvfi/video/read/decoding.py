@@ -63,6 +63,8 @@ def decode(
 
 
 def stated_end(container: InputContainer, stream: av.VideoStream) -> Fraction | None:
+    if (container.size or 0) <= 0:
+        return None  # The header of a stream is written before its length is known.
     if stream.duration:
         return ((stream.start_time or 0) + stream.duration) * fraction(stream.time_base)
     return Fraction(container.duration, av.time_base) if container.duration else None

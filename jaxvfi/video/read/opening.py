@@ -32,14 +32,20 @@ def open_container(path: Path) -> Iterator[InputContainer]:
     with file:
         if not path.stat().st_size:
             raise UserError(f"{path}: the file is empty")
-        try:
-            container = av.open(file, "r", container_options=_OPTIONS, **LENIENT_TAGS)
-        except (av.FFmpegError, OSError) as error:
-            raise UserError(f"{path}: not a video, or a damaged or truncated one") from error
-        with container:
-            if container.format.name in _TEXT_FORMATS:
-                raise UserError(f"{path}: not a video")
+        with open_stream(file, path) as container:
             yield container
+
+
+@contextmanager
+def open_stream(file: Any, name: Path) -> Iterator[InputContainer]:
+    try:
+        container = av.open(file, "r", container_options=_OPTIONS, **LENIENT_TAGS)
+    except (av.FFmpegError, OSError) as error:
+        raise UserError(f"{name}: not a video, or a damaged or truncated one") from error
+    with container:
+        if container.format.name in _TEXT_FORMATS:
+            raise UserError(f"{name}: not a video")
+        yield container
 
 
 def main_stream(container: InputContainer, path: Path) -> av.VideoStream:

@@ -47,8 +47,12 @@ def usual_rate(stream: av.VideoStream, packets: Iterator[av.Packet], samples: tu
                 stream.codec_context.field_order > _PROGRESSIVE and is_common(1 / rate / 2)
             ):
                 return rate
-    if trusted and trusted[0] == coded and abs(min(steps) * tick * coded - 1) < _TOLERANCE:
-        return coded  # It is mostly still, and moves at the rate that it states.
+    if (
+        trusted
+        and trusted[0] <= max(coded, Fraction(60))
+        and abs(min(steps) * tick * trusted[0] - 1) < _TOLERANCE
+    ):
+        return trusted[0]  # It is mostly still, and moves at the rate that it states.
     usual = statistics.median_low(steps)
     alike = [
         step for step in steps if abs(step - usual) <= max(usual / 2, 1 if usual < 4 and tick < 0.01 else 0)

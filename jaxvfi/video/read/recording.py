@@ -28,13 +28,16 @@ _LONGEST_CLUSTER_HEADER = 256
 
 
 class Recording:
-    rate_samples = (60, 1000)
+    is_piped = False
+    rate_samples: tuple[int, ...] = (60, 1000)
 
     def __init__(self, path: Path, seconds: float = math.inf) -> None:
         """Only the first `seconds` will be used."""
         self.path, self.clock = path, FileClock()
         with self.open() as container:
-            if not container.streams and is_truncated(path, container.format.name.split(",")[0]):
+            if not (container.streams or self.is_piped) and is_truncated(
+                path, container.format.name.split(",")[0]
+            ):
                 raise UserError(f"{path}: it is truncated, and has lost its index")
             stream = main_stream(container, path)
             check_frame_size(path, stream.codec_context.height, stream.codec_context.width)
@@ -48,6 +51,15 @@ class Recording:
 
     def open(self) -> AbstractContextManager[InputContainer]:
         return open_container(self.path)
+
+    def keep_tracks(self, start: Fraction) -> None:
+        """For a pipe: `track_packets` will be asked for."""
+
+    def begin(self) -> None:
+        """For a pipe: the next `open` is the one that reads to the end."""
+
+    def end(self) -> None:
+        """For a pipe: no more of the picture will be read."""
 
     def video_packets(
         self, container: InputContainer, seek: Fraction | None, damage: Damage

@@ -42,9 +42,14 @@ def open_folder(folder: Path, timing: Timing, reporter: Reporter) -> Source:
             f"{folder}: the folder holds no images that can be read"
             + f", only {_some(others)}" * bool(others)
         )
-    source = open_images(images, timing, reporter)
+    source = open_sequence(images, timing, reporter)
     if others:
         source.notes.append(f"Left out of {folder}, not being frames that can be read: {_some(others)}.")
+    return source
+
+
+def open_sequence(images: list[Path], timing: Timing, reporter: Reporter) -> Source:
+    source = open_images(images, timing, reporter)
     if gaps := _gaps(images):
         source.notes.append(f"The numbers skip after {_some(gaps)}; the frames are taken as evenly spaced.")
     return source
@@ -62,7 +67,8 @@ def open_images(paths: list[Path], timing: Timing, reporter: Reporter) -> Source
     if (first := first_frame(chosen[0][0])) is not None:
         tags, carried = Picture.of(first), extras(first, Header())
         picture = replace(picture, profile=tags.profile)
-        if not picture.peak:
+        # The tags of DPX are not to be trusted: FFmpeg writes "linear" into every file.
+        if chosen[0][0].suffix.lower() == ".png":
             picture = replace(picture, primaries=tags.primaries, transfer=tags.transfer)
         last = first_frame(chosen[-1][0])
         if last is not None and Picture.of(last).profile != tags.profile:
@@ -82,6 +88,7 @@ def open_images(paths: list[Path], timing: Timing, reporter: Reporter) -> Source
         len(chosen) / rate,
         zero=-skipped / rate,
         extras=carried,
+        first_number=frame_number(chosen[0][0]) or 0,
         notes=notes,
     )
 

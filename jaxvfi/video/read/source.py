@@ -10,6 +10,8 @@ from jaxvfi.video.read.damage import Damage
 from jaxvfi.video.read.recording import Recording
 from jaxvfi.video.retime.options import Timing
 from jaxvfi.video.retime.source_frame import SourceFrame
+from jaxvfi.video.retime.speed import Ramp
+from jaxvfi.video.retime.time_map import TimeMap
 from jaxvfi.video.retime.timeline import Timeline
 
 
@@ -36,6 +38,8 @@ class Source:
     damage: Damage | None = None
     extras: frozenset[str] = frozenset()
     """What travels with the frames, such as captions, in words."""
+    first_number: int = 0
+    """In the name of the first image."""
     is_pair: bool = False
     """Two images named one by one."""
     notes: list[str] = field(default_factory=list)
@@ -46,4 +50,12 @@ class Source:
         stop = None if timing.duration is None else self.origin + timing.duration
         if self.is_pair and stop is None and not timing.loop:
             stop = self.zero + 1 / self.rate + step
-        return Timeline(self.begin, step, stop, has_cuts=not self.is_pair, zero=self.zero)
+        return Timeline(self.begin, step, stop, not self.is_pair, self.zero, Ramp(timing.speed, self.zero))
+
+    def time_map(self, timing: Timing, rate: Fraction) -> TimeMap:
+        timeline = self.timeline(timing, rate)
+        return TimeMap(self.origin, timeline.stop, timing.slowmo, timeline.ramp, timing.start > 0)
+
+    @property
+    def is_piped(self) -> bool:
+        return self.recording is not None and self.recording.is_piped

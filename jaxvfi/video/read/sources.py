@@ -7,7 +7,8 @@ from pathlib import Path
 
 from jaxvfi.errors import UserError
 from jaxvfi.reporting import Reporter
-from jaxvfi.video.read.sequences import open_folder, open_images
+from jaxvfi.video.numbering import Numbering
+from jaxvfi.video.read.sequences import open_folder, open_images, open_sequence
 from jaxvfi.video.read.source import Source
 from jaxvfi.video.read.stills import FRAME_SUFFIXES
 from jaxvfi.video.read.videos import open_video
@@ -25,11 +26,15 @@ def open_source(paths: list[Path], timing: Timing, reporter: Reporter, strict: b
     are_images = [path.suffix.lower() in FRAME_SUFFIXES for path in paths]
     if len(paths) != 1:
         if not paths or not all(are_images):
-            raise UserError("Give one video, one folder of frames, or two or more images.")
+            raise UserError("Give videos, one folder of frames, or two or more images.")
         source = open_images(paths, timing, reporter)
         return replace(source, is_pair=len(paths) == 2 and source.expected_end == 2 / source.rate)
     (path,) = paths
-    if path.is_dir():
+    if numbering := Numbering.of(path):
+        if not (frames := list(numbering.existing().values())):
+            raise UserError(f"{path}: no file has such a name")
+        return open_sequence(frames, timing, reporter)
+    if path.is_dir() and str(path) != "-":
         return open_folder(path, timing, reporter)
     is_webp = is_animated_webp(path)
     # These can be animated, and FFmpeg reads both kinds.

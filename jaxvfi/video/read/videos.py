@@ -19,6 +19,7 @@ from jaxvfi.video.read.damage import Damage
 from jaxvfi.video.read.decoding import Decoded, decode, stated_end
 from jaxvfi.video.read.header import Header, extras
 from jaxvfi.video.read.opening import main_stream
+from jaxvfi.video.read.pipe import PipedRecording
 from jaxvfi.video.read.recording import Recording
 from jaxvfi.video.read.source import Source
 from jaxvfi.video.read.telecine import unflagged_field_order
@@ -27,7 +28,9 @@ from jaxvfi.video.retime.source_frame import SourceFrame, from_time
 
 
 def open_video(path: Path, timing: Timing, strict: bool) -> Source:
-    recording = Recording(path, float(timing.start + timing.duration) if timing.duration else math.inf)
+    seconds = float(timing.start + timing.duration) if timing.duration else math.inf
+    recording = PipedRecording() if str(path) == "-" else Recording(path, seconds)
+    path, is_piped = recording.path, recording.is_piped
     with recording.open() as container:
         stream = main_stream(container, path)
         header, codec = Header.of(container, stream.index), stream.codec_context.codec.canonical_name
@@ -48,7 +51,9 @@ def open_video(path: Path, timing: Timing, strict: bool) -> Source:
         zero = first.time
     origin, begin = zero + timing.start, first.time
     seek = origin if origin > first.time else None
-    if seek is not None:
+    if seek is not None and is_piped:
+        origin = begin = first.time + math.ceil((seek - first.time) * recording.rate) / recording.rate
+    elif seek is not None:
         origin = begin = _frame_time_near(recording, seek)
     stop = origin + timing.duration if timing.duration else None
     if stop is not None and stop <= begin:
@@ -64,19 +69,20 @@ def open_video(path: Path, timing: Timing, strict: bool) -> Source:
         times = "once" if joins == 1 else f"{joins} times"
         notes.append(f"The clock jumps {times}, as where recordings are joined; all tracks play on together.")
     order = None
-    if not timing.keep_repeats and first.field is None:
+    if not timing.keep_repeats and first.field is None and not is_piped:
         order = unflagged_field_order(recording, begin, stop or end)
 
     def read(damage: Damage | None = damage) -> Iterator[SourceFrame]:
-        frames = decode(recording, seek, damage, field_order=order)
-        return _unpacked(from_time(frames, begin), crop, picture, notes)
+        recording.begin()
+        frames = from_time(decode(recording, None if is_piped else seek, damage, field_order=order), begin)
+        return _unpacked(frames, crop, picture, notes)
 
-    if picture.alpha and picture.sampling == "rgb":
+    if picture.alpha and picture.sampling == "rgb" and not is_piped:
         # GIFs and screen captures have an alpha channel whether or not they use it.
         shown = itertools.takewhile(lambda one: stop is None or one.time <= stop, read(None))
         picture = replace(picture, alpha=any(is_translucent(one.frame) for one in shown))
     return Source(
-        (path,),
+        () if is_piped else (path,),
         picture,
         recording.rate,
         read,

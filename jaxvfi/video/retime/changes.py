@@ -1,5 +1,6 @@
 """When the picture really changes: the one place that deals with film in video, repeats, cuts and pauses."""
 
+from collections import deque
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from fractions import Fraction
@@ -13,7 +14,7 @@ from jaxvfi.video.retime.options import Timing
 from jaxvfi.video.retime.pulldown import DEINTERLACED, recover_film
 from jaxvfi.video.retime.repeats import drop_repeats
 from jaxvfi.video.retime.source_frame import SourceFrame
-from jaxvfi.video.retime.summary import Summary
+from jaxvfi.video.retime.summary import Summary, list_times
 
 # A gap is a pause, and not a few dropped frames, if it is longer than both of these.
 _PAUSE_SECONDS = Fraction(26, 100)
@@ -36,7 +37,28 @@ def pictures(
     if timing.cut_threshold < 1:
         marked = mark_cuts(frames, lambda frame: thumbnail(frame.grey), timing.cut_threshold)  # type: ignore[arg-type]
         frames = (replace(frame, follows_cut=True) if cut else frame for frame, cut in marked)
+    if timing.cut or timing.no_cut:
+        frames = _with_given_cuts(frames, timing, summary, zero)
     return _holding_pauses(frames, summary, zero)
+
+
+def _with_given_cuts(
+    frames: Iterable[SourceFrame], timing: Timing, summary: Summary, zero: Fraction
+) -> Iterator[SourceFrame]:
+    """A cut is added at the nearest frame, and one within a frame of a veto is taken away."""
+    added, vetoes = deque(zero + time for time in timing.cut), {zero + time for time in timing.no_cut}
+    for index, frame in enumerate(frames):
+        if frame.follows_cut and (
+            matched := {time for time in vetoes if abs(time - frame.time) < frame.duration}
+        ):
+            frame, vetoes = replace(frame, follows_cut=False), vetoes - matched
+        while added and added[0] < frame.time + frame.duration / 2:
+            added.popleft()
+            frame = replace(frame, follows_cut=index > 0)
+        yield frame
+    for option, times in (("--no-cut has no cut", vetoes), ("--cut has no frame", added)):
+        if times:
+            summary.note(f"{option} at {list_times(sorted(float(time - zero) for time in times))}.")
 
 
 def _noting_fields(frames: Iterable[SourceFrame], summary: Summary) -> Iterator[SourceFrame]:

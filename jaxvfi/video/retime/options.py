@@ -1,10 +1,12 @@
 """The options that decide which frames are made. Rates and times are exact fractions."""
 
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from fractions import Fraction
 
 from jaxvfi.errors import UserError
 from jaxvfi.video.retime.cuts import DEFAULT_THRESHOLD
+from jaxvfi.video.retime.speed import Points
 
 Number = int | float | str | Fraction
 
@@ -26,6 +28,11 @@ class Timing:
     keep_repeats: bool
     cut_threshold: float
     input_fps: Fraction | None
+    speed: Points
+    shutter: Fraction
+    """In degrees; 0 for no motion blur."""
+    cut: tuple[Fraction, ...]
+    no_cut: tuple[Fraction, ...]
 
     @classmethod
     def parse(
@@ -41,14 +48,18 @@ class Timing:
         keep_repeats: bool = False,
         cut_threshold: Number | None = None,
         input_fps: Number | None = None,
+        speed: Number | Mapping[Number, Number] | Iterable[tuple[Number, Number]] | None = None,
+        shutter: Number | None = None,
+        cut: Number | Iterable[Number] = (),
+        no_cut: Number | Iterable[Number] = (),
     ) -> "Timing":
-        """With none of `fps`, `factor` and `slowmo`, the rate is doubled."""
+        """With none of `fps`, `factor`, `slowmo` and `speed`, the rate is doubled."""
         if fps is not None and factor is not None:
             raise UserError("Give --fps or --factor, not both.")
         if dedup and keep_repeats:
             raise UserError("Give --dedup or --keep-repeats, not both.")
         if fps is None and factor is None:
-            factor = 2 if slowmo is None else 1
+            factor = 2 if slowmo is None and speed is None else 1
         threshold = DEFAULT_THRESHOLD if cut_threshold is None else cut_threshold
         return cls(
             fps=None if fps is None else _rate("fps", fps),
@@ -61,6 +72,10 @@ class Timing:
             keep_repeats=keep_repeats,
             cut_threshold=float(_number("cut-threshold", threshold, 0, 1)),
             input_fps=None if input_fps is None else _rate("input-fps", input_fps),
+            speed=() if speed is None else _points(speed),
+            shutter=_number("shutter", 0 if shutter is None else shutter, 0, 360),
+            cut=_times("cut", cut),
+            no_cut=_times("no-cut", no_cut),
         )
 
     def output_rate(self, source_rate: Fraction) -> Fraction:
@@ -96,3 +111,29 @@ def _seconds(option: str, value: Number, least: Fraction | int) -> Fraction:
     for part in str(value).split(":", 2):
         total = 60 * total + _number(option, part, 0, _MAX_SECONDS)
     return _number(option, total, least, _MAX_SECONDS)
+
+
+def _times(option: str, values: Number | Iterable[Number] | None) -> tuple[Fraction, ...]:
+    """Each value may itself be a list with commas."""
+    items = [] if values is None else [values] if isinstance(values, Number) else values
+    return tuple(sorted(_seconds(option, text, 0) for item in items for text in str(item).split(",")))
+
+
+def _points(speed: Number | Mapping[Number, Number] | Iterable[tuple[Number, Number]]) -> Points:
+    """TIME=SPEED with commas between, or one speed for the whole."""
+    pairs: Iterable[tuple[Number, Number]]
+    if isinstance(speed, Number):
+        pieces = [piece.partition("=") for piece in str(speed).split(",")]
+        if len(pieces) > 1 and not all(equals for _, equals, _ in pieces):
+            raise UserError(
+                f"--speed must be like 0=1,2.5=0.25, with TIME=SPEED for each point, not '{speed}'."
+            )
+        pairs = [(time, value) if equals else (0, time) for time, equals, value in pieces]
+    else:
+        pairs = speed.items() if isinstance(speed, Mapping) else speed  # type: ignore[assignment]
+    points = sorted(
+        (_seconds("speed", time, 0), _number("speed", value, _LEAST, 100)) for time, value in pairs
+    )
+    if len(dict(points)) < len(points):
+        raise UserError("--speed must be given only once for each time.")
+    return tuple(points)

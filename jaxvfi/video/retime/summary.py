@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from fractions import Fraction
+from pathlib import Path
 
 _TIMES_NAMED = 5
 
@@ -24,6 +25,16 @@ class Summary:
     repeat_times: list[float] = field(default_factory=list)
     pause_times: list[float] = field(default_factory=list)
     damage_times: list[float] = field(default_factory=list)
+    source: Path | None = None
+    output: Path | None = None
+    skipped: bool = False
+    """In a batch: its output was there already."""
+    error: str | None = None
+    """In a batch: why it failed."""
+
+    @property
+    def status(self) -> str:
+        return "failed" if self.error else "skipped" if self.skipped else "done"
 
     def note(self, *notes: str) -> None:
         self.notes = tuple(dict.fromkeys((*self.notes, *notes)))

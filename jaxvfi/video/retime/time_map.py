@@ -3,17 +3,27 @@
 from dataclasses import dataclass
 from fractions import Fraction
 
+from jaxvfi.video.retime.speed import Ramp
+
 
 @dataclass(frozen=True)
 class TimeMap:
     origin: Fraction
     stop: Fraction | None
     slowmo: Fraction
+    ramp: Ramp
     trims_start: bool
     """If not, sound from just before `origin` is kept: it primes the decoder."""
 
     def at(self, time: Fraction) -> Fraction:
-        return (time - self.origin) * self.slowmo
+        return (self.ramp.elapsed(time) - self.ramp.elapsed(self.origin)) * self.slowmo
+
+    def source_at(self, time: Fraction) -> Fraction:
+        return self.ramp.reached(self.ramp.elapsed(self.origin) + time / self.slowmo)
+
+    @property
+    def stretches(self) -> bool:
+        return self.slowmo != 1 or not self.ramp.is_plain
 
     def span(self, start: Fraction, end: Fraction) -> tuple[Fraction, Fraction] | None:
         """The output times of a subtitle or chapter, cut to the part that is shown."""

@@ -1,14 +1,19 @@
 """From source frames and their times to the moment that each output frame shows."""
 
+import itertools
+import math
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from fractions import Fraction
 
 from jaxvfi.errors import UserError
-from jaxvfi.inference.formats import Frame, FrameFormat
+from jaxvfi.inference.formats import FrameFormat
 from jaxvfi.video.retime.changes import pictures
+from jaxvfi.video.retime.moment import Moment
 from jaxvfi.video.retime.options import MAX_FRAMES, Timing
+from jaxvfi.video.retime.shutter import expose
 from jaxvfi.video.retime.source_frame import SourceFrame
+from jaxvfi.video.retime.speed import STEADY, Ramp
 from jaxvfi.video.retime.summary import Summary
 
 # A moment within this share of a step from a source frame shows that frame itself.
@@ -16,16 +21,8 @@ _NEAR = Fraction(1, 20)
 
 
 @dataclass(frozen=True)
-class Moment:
-    first: Frame
-    last: Frame
-    t: float
-    """From 0, which is `first` untouched, towards 1."""
-
-
-@dataclass(frozen=True)
 class Timeline:
-    """Output frame k shows the source at `begin + k * step`, up to `stop` or the source's end."""
+    """Output frame k shows the source `k * step` after `begin`, along the ramp, until `stop` or the end."""
 
     begin: Fraction
     step: Fraction
@@ -33,11 +30,17 @@ class Timeline:
     has_cuts: bool = True
     zero: Fraction = Fraction(0)
     """The start of the video, from which reported times count."""
+    ramp: Ramp = STEADY
+
+    def time(self, index: int | Fraction) -> Fraction:
+        return self.ramp.reached(self.ramp.elapsed(self.begin) + index * self.step)
 
     def count(self, end: Fraction) -> int:
         """How many frames come nearest to lasting until `end`."""
         end = end if self.stop is None else min(end, self.stop)
-        count = max(1, int((end - self.begin) / self.step + Fraction(1, 2)))
+        count = max(
+            1, int((self.ramp.elapsed(end) - self.ramp.elapsed(self.begin)) / self.step + Fraction(1, 2))
+        )
         if count > MAX_FRAMES:
             raise UserError(f"The result would have {count:,} frames; the limit is {MAX_FRAMES:,}.")
         return count
@@ -50,9 +53,16 @@ class Timeline:
         frames = pictures(frames, layout, timing, summary, self.zero)
         if timing.loop:
             frames = self._looped(frames)
-        for moment in self._sample(iter(frames), summary):
-            summary.frames += 1
-            summary.new_frames += moment.t > 0
+        intervals = self._intervals(frames, summary)
+        if timing.shutter:
+            moments = expose(intervals, self.time, self._limit, timing.shutter / 360, layout)
+        else:
+            moments = self._sample(intervals)
+        last_new = -1
+        for moment in moments:
+            summary.frames = moment.index + 1
+            if moment.t and moment.index > last_new:
+                summary.new_frames, last_new = summary.new_frames + 1, moment.index
             yield moment
 
     def _looped(self, frames: Iterable[SourceFrame]) -> Iterator[SourceFrame]:
@@ -67,26 +77,48 @@ class Timeline:
         if first:
             yield SourceFrame(end, Fraction(0), first.frame, is_copy=True)
 
-    def _sample(self, frames: Iterator[SourceFrame], summary: Summary) -> Iterator[Moment]:
-        index, first = 0, next(frames)
+    def _intervals(
+        self, frames: Iterable[SourceFrame], summary: Summary
+    ) -> Iterator[tuple[SourceFrame, SourceFrame | None]]:
+        """Each picture and the next. What has been passed is counted."""
         summary.source_frames = 1
-        for last in frames:
-            self.count(last.time)
+        for first, last in itertools.pairwise(itertools.chain(frames, [None])):
+            assert first
+            if last:
+                self.count(last.time)
+            else:
+                summary.source_frames += len(first.repeats)
+            yield first, last
+            if last and not self._is_past(last.time):
+                self._record(first, last, summary)
+
+    def _sample(self, intervals: Iterator[tuple[SourceFrame, SourceFrame | None]]) -> Iterator[Moment]:
+        index = 0
+        for first, last in intervals:
+            if last is None:
+                yield from (
+                    Moment(first.frame, first.frame, 0, i) for i in range(index, self.count(first.end))
+                )
+                return
             gap = last.time - first.time
-            near = _NEAR * min(self.step, gap)
-            while (time := self.begin + index * self.step) < last.time - near:
-                if index and self._is_past(time + self.step / 2 - near):
+            while True:
+                time = self.time(index)
+                step = self.time(index + 1) - time
+                near = _NEAR * min(step, gap)
+                if time >= last.time - near:
+                    break
+                if index and self._is_past(time + step / 2 - near):
                     return
                 held = last.follows_cut or time - first.time <= near
-                yield Moment(first.frame, last.frame, 0 if held else float((time - first.time) / gap))
+                yield Moment(first.frame, last.frame, 0 if held else float((time - first.time) / gap), index)
                 index += 1
             if index and self._is_past(last.time):
                 return
-            self._record(first, last, summary)
-            first = last
-        summary.source_frames += len(first.repeats)
-        for _ in range(index, self.count(first.end)):
-            yield Moment(first.frame, first.frame, 0)
+
+    def _limit(self, end: Fraction | None) -> float:
+        """How many frames there are, as far as is known."""
+        end = self.stop if end is None else end
+        return math.inf if end is None else self.count(end)
 
     def _record(self, first: SourceFrame, last: SourceFrame, summary: Summary) -> None:
         summary.source_frames += (not last.is_copy) + len(first.repeats)

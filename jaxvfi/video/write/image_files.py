@@ -5,17 +5,22 @@ import zlib
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+import av
 import numpy as np
 
 from jaxvfi.files import write_atomically
 from jaxvfi.images import encode_image, tiff_entries
 from jaxvfi.video.pixels import colour
+from jaxvfi.video.pixels.conversion import to_av
+from jaxvfi.video.pixels.hdr import StaticHdr
 from jaxvfi.video.pixels.light import ColourSpace
 from jaxvfi.video.pixels.picture import Picture
 
 _PNG_HEADER = 33
 _JPEG_SEGMENT = 65_000
 _MARK_REACH = 1024
+_EXR_PEAK = 128.0
+"""Above the brightest HDR."""
 _TIFF_ALPHA, _TIFF_PROFILE = 338, 34675
 
 
@@ -29,6 +34,11 @@ class ImageKind:
     def fitted(self, picture: Picture) -> Picture:
         """What it can hold of a picture. PNG alone has tags for HDR and wide colour."""
         picture = picture.as_image()
+        if self.name == "EXR":
+            plain = replace(
+                picture, profile=b"", primaries=colour.BT709, transfer=colour.UNSPECIFIED, hdr=StaticHdr()
+            )
+            return replace(plain, depth=32, peak=picture.peak or _EXR_PEAK)
         keeps_colours = self.holds_profile if picture.profile else self.name == "PNG" and not picture.peak
         picture = picture if keeps_colours else picture.in_srgb()
         return replace(
@@ -45,6 +55,9 @@ IMAGE_KINDS = {
     ".tif": _TIFF,
     ".tiff": _TIFF,
     ".webp": ImageKind("WebP", holds_alpha=True),
+    ".dpx": ImageKind("DPX", 16, True),
+    ".exr": ImageKind("EXR", 32, True),
+    ".tga": ImageKind("TGA", holds_alpha=True),
     ".bmp": ImageKind("BMP"),
     ".ppm": ImageKind("PPM", 16),
     ".pgm": ImageKind("PGM", 16),
@@ -53,8 +66,13 @@ IMAGE_KINDS = {
 
 def write_frame(path: Path, image: np.ndarray, picture: Picture, *, marked: bool) -> None:
     """`picture` is one that the file's kind has `fitted`."""
-    content, mark = encode_image(path.suffix, image), _mark(path) if marked else b""
-    match IMAGE_KINDS[path.suffix.lower()].name:
+    name, mark = IMAGE_KINDS[path.suffix.lower()].name, _mark(path) if marked else b""
+    content = (
+        _by_ffmpeg(name, image, picture)
+        if name in ("DPX", "EXR", "TGA")
+        else encode_image(path.suffix, image)
+    )
+    match name:
         case "PNG":
             content = content[:_PNG_HEADER] + _png_chunks(picture, mark) + content[_PNG_HEADER:]
         case "JPEG":
@@ -62,6 +80,8 @@ def write_frame(path: Path, image: np.ndarray, picture: Picture, *, marked: bool
             content = content[:start] + _jpeg_segments(picture.profile, mark) + content[start:]
         case "TIFF":
             content = _with_tiff_tags(content, picture) + mark
+        case "TGA":
+            content = content[:-26] + mark + content[-26:]  # Its footer stays last.
         case _:
             content += mark
     write_atomically(path, content)
@@ -75,6 +95,20 @@ def is_own_frame(path: Path) -> bool:
         head = file.read(_MARK_REACH)
         file.seek(max(0, path.stat().st_size - _MARK_REACH))
         return _mark(path) in head + file.read()
+
+
+def _by_ffmpeg(name: str, image: np.ndarray, picture: Picture) -> bytes:
+    encoder: av.VideoCodecContext = av.CodecContext.create({"TGA": "targa"}.get(name, name.lower()), "w")  # type: ignore[assignment]
+    if name == "EXR":
+        if picture.alpha:
+            image = np.concatenate([image[..., :3] * image[..., 3:], image[..., 3:]], axis=-1)
+        frame = av.VideoFrame.from_ndarray(image, "gbrapf32le" if picture.alpha else "gbrpf32le")
+        encoder.options = {"compression": "zip16"}
+    else:
+        frame = to_av(image, replace(picture, width=image.shape[1]))
+    encoder.width, encoder.height, encoder.thread_count = frame.width, frame.height, 1
+    encoder.pix_fmt = ("bgra" if picture.alpha else "bgr24") if name == "TGA" else frame.format.name
+    return b"".join(map(bytes, encoder.encode(frame) + encoder.encode(None)))
 
 
 def _mark(path: Path) -> bytes:

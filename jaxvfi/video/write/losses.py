@@ -9,6 +9,7 @@ import av
 from av.container import InputContainer
 from av.stream import Disposition, Stream
 
+from jaxvfi.errors import UserError
 from jaxvfi.video.pixels import colour
 from jaxvfi.video.pixels.icc import profile_space
 from jaxvfi.video.pixels.picture import Picture
@@ -48,6 +49,8 @@ def picture_losses(source: Source, target: Picture, holder: str) -> list[str]:
         == target.aspect,
         f"Left out: {ICC_PROFILE}.": ICC_PROFILE in source.extras and not (target.profile or is_profile_read),
     }
+    if holder == "PGM":
+        notes["Left out, since PGM cannot hold it: colour."] = True
     if picture.space != target.space and not target.peak:
         if picture.transfer in colour.HDR_TRANSFERS:
             notes[f"The HDR picture is tone-mapped to sRGB for {holder}."] = True
@@ -81,7 +84,9 @@ def file_losses(
     """`carried` has the source's tracks that were handed to the muxer, and whether each had any packet."""
     file = str(written.absolute()) if isinstance(written, Path) else written
     with av.open(file, "r", **LENIENT_TAGS) as output:
-        video = next(stream for stream in output.streams.video if not is_cover(stream))
+        video = next((stream for stream in output.streams.video if not is_cover(stream)), None)
+        if video is None or video.codec_context is None:
+            raise UserError(f"{holder} cannot be read back, so it is not written; choose another container.")
         header = Header.of(output, video.index)
         lost = _container_losses(source, output, video, time_map, carried) if source.recording else []
         video.thread_count = 1

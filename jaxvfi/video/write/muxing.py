@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
 from fractions import Fraction
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 import av
 from av.container import OutputContainer
@@ -34,9 +34,17 @@ def mux(
     """Returns what became of the other tracks. In a rehearsal they get their headers and no packets."""
     kind, recording, tracks = encoder.container, source.recording, None
     options = {"movflags": "+faststart"} if kind.is_quicktime and not is_rehearsal else {}
+    if not isinstance(target, Path):
+        # Raw frames are too large to keep waiting for a subtitle.
+        options["max_interleave_delta"] = "500000"
+    if kind.muxer == "yuv4mpegpipe":
+        options["strict"] = "unofficial"  # For over 8 bits.
     with ExitStack() as stack:
         container = stack.enter_context(recording.open()) if recording else None
-        file = str(target.absolute()) if isinstance(target, Path) else target
+        file: Any = str(target.absolute()) if isinstance(target, Path) else target
+        if kind.muxer == "yuv4mpegpipe":
+            opened = stack.enter_context(target.open("wb")) if isinstance(target, Path) else target
+            file = _Y4mFile(opened, encoder.picture.aspect)
         output = stack.enter_context(
             av.open(file, "w", kind.muxer, container_options=options, **LENIENT_TAGS)
         )
@@ -72,9 +80,23 @@ def mux(
                 reached = packet_time(other)
                 _mux_other(output, other, tracks)
             output.mux(packet)
+        if recording and not is_rehearsal:
+            recording.end()
         for other in filter(None, others):
             _mux_other(output, other, tracks)
     return tracks
+
+
+class _Y4mFile:
+    """PyAV cannot tell the muxer the shape of the pixels, so that is put into the header on its way."""
+
+    def __init__(self, file: BinaryIO, aspect: Fraction) -> None:
+        self._file, self._aspect = file, f" A{aspect.numerator}:{aspect.denominator} ".encode()
+
+    def write(self, content: bytes) -> int:
+        self._file.write(content.replace(b" A0:0 ", self._aspect, 1) if self._aspect else content)
+        self._aspect = b""
+        return len(content)
 
 
 def _mux_other(output: OutputContainer, packet: av.Packet, tracks: Tracks | None) -> None:
@@ -89,6 +111,8 @@ def _mux_other(output: OutputContainer, packet: av.Packet, tracks: Tracks | None
 def _add_video(output: OutputContainer, encoder: VideoEncoder) -> av.VideoStream:
     stream: av.VideoStream = output.add_stream(encoder.codec.encoder, encoder.rate)  # type: ignore[assignment]
     encoder.configure(stream.codec_context)
+    if encoder.container.muxer == "yuv4mpegpipe":
+        stream.time_base = 1 / encoder.rate
     if encoder.picture.orientation.matrix:
         stream.set_display_matrix(encoder.picture.orientation.matrix)
     if encoder.picture.alpha and encoder.codec.name == "vp9":

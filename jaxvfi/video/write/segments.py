@@ -7,7 +7,7 @@ import itertools
 import os
 import struct
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import closing
 from pathlib import Path
 from typing import BinaryIO, Final
 
@@ -16,7 +16,6 @@ from av.packet import PacketSideData, packet_sidedata_type_from_literal
 
 from jaxvfi.files import atomic_path
 from jaxvfi.inference.formats import Frame
-from jaxvfi.video.pixels.conversion import to_av
 from jaxvfi.video.write.encoding import VideoEncoder
 
 SEGMENT_FRAMES = 120
@@ -55,24 +54,17 @@ def _paths(folder: Path) -> Iterator[Path]:
 
 
 def _write_segment(path: Path, encoder: VideoEncoder, frames: Iterator[Frame], first_index: int) -> None:
-    context = encoder.open()
-    with atomic_path(path) as temporary, temporary.open("wb") as file:
-        try:
-            for pts, frame in enumerate(frames):
-                picture = to_av(frame, encoder.picture)
-                picture.pts = pts
-                _write_packets(file, context.encode(picture), first_index)
-        except BaseException:
-            # x265 can wait for ever if it is closed while it still has frames to look at.
-            with suppress(av.FFmpegError):
-                context.encode(None)
-            raise
-        _write_packets(file, context.encode(None), first_index)
+    with (
+        atomic_path(path) as temporary,
+        temporary.open("wb") as file,
+        closing(encoder.encode(frames)) as packets,
+    ):
+        _write_packets(file, packets, first_index)
         file.flush()
         os.fsync(file.fileno())
 
 
-def _write_packets(file: BinaryIO, packets: list[av.Packet], offset: int) -> None:
+def _write_packets(file: BinaryIO, packets: Iterator[av.Packet], offset: int) -> None:
     for packet in packets:
         alpha = bytes(packet.get_sidedata(_ALPHA)) if packet.has_sidedata(_ALPHA) else b""
         file.write(_HEADER.pack(offset + (packet.pts or 0), packet.is_keyframe, packet.size, len(alpha)))

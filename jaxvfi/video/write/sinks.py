@@ -14,12 +14,13 @@ from jaxvfi.inference.formats import Frame
 from jaxvfi.video.pixels.picture import Picture
 from jaxvfi.video.read.source import Source
 from jaxvfi.video.retime.options import Timing
-from jaxvfi.video.retime.time_map import TimeMap
 from jaxvfi.video.write import segments
-from jaxvfi.video.write.containers import CONTAINERS
-from jaxvfi.video.write.encoding import Encoding, choose_encoder
+from jaxvfi.video.write.choosing import choose_encoder
+from jaxvfi.video.write.codecs import Encoding
+from jaxvfi.video.write.containers import CONTAINERS, ContainerKind
 from jaxvfi.video.write.losses import file_losses, picture_losses
 from jaxvfi.video.write.muxing import mux
+from jaxvfi.video.write.tracks import Tracks
 
 
 class Sink(ABC):
@@ -47,24 +48,24 @@ class Sink(ABC):
 
 class VideoSink(Sink):
     def __init__(self, source: Source, output: Path, timing: Timing, wishes: Encoding) -> None:
-        kind = CONTAINERS[output.suffix.lower()]
+        kind = self._container(source, output, wishes)
         self.rate = timing.output_rate(source.rate)
         if kind.max_rate and self.rate > kind.max_rate:
             raise UserError(f"{output}: {kind.name} holds at most {kind.max_rate} frames a second")
         self._encoder = encoder = choose_encoder(kind, source.picture, self.rate, wishes, source.codec)
         self.name, self.panel = f"{encoder.codec.name}, {encoder.panel.pixel_format}", encoder.panel
-        time_map = TimeMap(
-            source.origin, source.timeline(timing, self.rate).stop, timing.slowmo, timing.start > 0
-        )
+        time_map = source.time_map(timing, self.rate)
         self._source, self._time_map = source, time_map
         self._holder = f"{encoder.codec.name} in {kind.name}"
         self.notes = picture_losses(source, self.panel, self._holder)
         try:
             tracks = mux(trial := io.BytesIO(), encoder, encoder.trial(), source, time_map, is_rehearsal=True)
         except (av.FFmpegError, ValueError) as error:
-            raise UserError(f"{output}: {kind.name} cannot hold these tracks ({error})") from error
+            raise UserError(
+                f"{output}: {kind.name} cannot hold {encoder.codec.name} with these tracks ({error})"
+            ) from error
         trial.seek(0)
-        self._name_losses(trial, tracks.notes if tracks else [], {})
+        self._name_losses(trial, tracks, is_trial=True)
 
     def finished_frames(self, work: Path) -> int:
         return segments.finished_frames(work)
@@ -75,10 +76,14 @@ class VideoSink(Sink):
     def finish(self, work: Path, output: Path) -> None:
         result = work / "result"
         tracks = mux(result, self._encoder, segments.read_segments(work), self._source, self._time_map)
-        self._name_losses(result, *((tracks.notes, tracks.carried) if tracks else ([], {})))
+        self._name_losses(result, tracks)
         result.replace(output)
 
-    def _name_losses(self, written: Path | BinaryIO, notes: list[str], carried: dict[int, bool]) -> None:
+    def _container(self, source: Source, output: Path, wishes: Encoding) -> ContainerKind:
+        return CONTAINERS[output.suffix.lower()]
+
+    def _name_losses(self, written: Path | BinaryIO, tracks: Tracks | None, is_trial: bool = False) -> None:
+        notes, carried = tracks.notes if tracks else [], tracks.carried if tracks and not is_trial else {}
         lost = file_losses(
             self._source, written, self._encoder.picture, self._time_map, carried, self._holder
         )

@@ -3,15 +3,16 @@
 import math
 from collections.abc import Iterator
 from fractions import Fraction
-from typing import Any
 
 import av
+import numpy as np
 from av.container import OutputContainer
 
 from jaxvfi.video.filtering import FilterChain
 from jaxvfi.video.ratios import fraction
 from jaxvfi.video.retime.time_map import TimeMap
 from jaxvfi.video.write.channels import SoundFormat
+from jaxvfi.video.write.stretching import Stretcher
 
 _PRIMING_SECONDS = 0.05
 _PADDING_SECONDS = 0.15
@@ -53,57 +54,61 @@ class ConvertedSound:
     def __init__(
         self, source: av.AudioStream, output: OutputContainer, time_map: TimeMap, form: SoundFormat
     ) -> None:
-        self._decoder, self._time_map = source.codec_context, time_map
-        self.stream, self._rate = form.add_to(output), form.rate
-        self._encoder: Any = self.stream.codec_context
+        self._decoder, self._time_map, self._form = source.codec_context, time_map, form
+        self.stream, self._channels = form.add_to(output), av.AudioLayout(form.layout).nb_channels
+        self._stretcher = (
+            Stretcher(form.rate, self._channels, self._source_sample) if time_map.stretches else None
+        )
         self._chain: FilterChain | None = None
         self._shape: tuple[object, ...] = ()
-        self._samples = 0
-        self._source_end = time_map.origin
+        self._read = self._written = 0
+        self._limit = math.inf if time_map.stop is None else round(time_map.at(time_map.stop) * form.rate)
 
     def carry(self, packet: av.Packet) -> Iterator[av.Packet]:
         """An empty packet ends the track."""
-        for frame in self._decoder.decode(packet):
+        for frame in self._decoder.decode(packet) if self._written < self._limit else ():
             shape = (frame.format.name, frame.layout.name, frame.sample_rate)
             if shape != self._shape:
                 yield from self._feed(None)
                 self._shape, self._chain = shape, FilterChain(frame, self._filters())
-            if frame.pts is not None:
-                length = Fraction(frame.samples, frame.sample_rate)
-                self._source_end = max(self._source_end, frame.pts * fraction(frame.time_base) + length)
             yield from self._feed(frame)
         if not packet.size:
             yield from self._feed(None)
+            end = self._time_map.at(self._time_map.origin + Fraction(self._read, self._form.rate))
+            self._limit = min(self._limit, round(end * self._form.rate))
+            while self._stretcher and self._written < self._limit:
+                yield from self._encode(np.zeros((4096, self._channels), np.float32))
             yield from self.stream.encode(None)
 
+    def _source_sample(self, sample: int) -> int:
+        time_map, rate = self._time_map, self._form.rate
+        return round((time_map.source_at(Fraction(sample, rate)) - time_map.origin) * rate)
+
     def _filters(self) -> list[str]:
-        time_map, rate = self._time_map, self._rate
-        start = time_map.origin + Fraction(self._samples, rate) / time_map.slowmo
-        filters = [
-            f"asetpts=PTS-({float(start)})/TB",
-            # Gaps and a late start become silence, so counting samples keeps the time.
-            f"aresample={rate}:async=1:min_hard_comp=0.01:first_pts=0",
-        ]
-        if time_map.trims_start:
-            filters.insert(0, f"atrim=start={float(start):.6f}")
-        if time_map.slowmo != 1:
-            # atempo keeps back its last window, and slows by half at most.
-            filters.append("apad=pad_dur=0.25")
-            stages = next(count for count in range(1, 11) if 2**count >= time_map.slowmo)
-            filters += [f"atempo={max(0.5, float(time_map.slowmo) ** (-1 / stages))}"] * stages
+        start = float(self._time_map.origin + Fraction(self._read, self._form.rate))
         return [
-            *filters,
-            "asetnsamples=256:p=0",  # Short blocks, so that `_feed` can end the track on time.
-            f"aformat=sample_fmts={self._encoder.format.name}:channel_layouts={self._encoder.layout.name}",
+            *[f"atrim=start={start:.6f}"] * self._time_map.trims_start,
+            f"asetpts=PTS-({start})/TB",
+            # Gaps and a late start become silence, so counting samples keeps the time.
+            f"aresample={self._form.rate}:async=1:min_hard_comp=0.01:first_pts=0",
+            f"aformat=sample_fmts=flt:channel_layouts={self._form.layout}",
         ]
 
     def _feed(self, frame: av.AudioFrame | None) -> Iterator[av.Packet]:
-        stop = self._time_map.stop
-        end = self._source_end if stop is None else min(stop, self._source_end)
         for ready in self._chain.feed(frame) if self._chain else ():
-            if self._samples + ready.samples / 2 <= self._time_map.at(end) * self._rate or (
-                frame and end != stop
-            ):
-                ready.pts, ready.time_base = self._samples, Fraction(1, self._rate)
-                self._samples += ready.samples
-                yield from self.stream.encode(ready)
+            self._read += ready.samples
+            yield from self._encode(ready.to_ndarray().reshape(-1, self._channels))
+
+    def _encode(self, samples: np.ndarray) -> Iterator[av.Packet]:
+        for block in self._stretcher.feed(samples) if self._stretcher else [samples]:
+            block = block[: int(min(len(block), self._limit - self._written))]
+            if not len(block):
+                return
+            frame = av.AudioFrame.from_ndarray(block.reshape(1, -1), "flt", self._form.layout)
+            frame.sample_rate, frame.time_base, frame.pts = (
+                self._form.rate,
+                Fraction(1, self._form.rate),
+                self._written,
+            )
+            self._written += len(block)
+            yield from self.stream.encode(frame)

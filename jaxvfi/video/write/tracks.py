@@ -49,7 +49,9 @@ class Tracks:
 
     def add(self, stream: Any) -> None:
         match "cover" if is_cover(stream) else stream.type:
-            case "audio" if stream.codec_context and stream.codec_context.sample_rate:
+            case "audio" if (
+                self._kind.audio_encoder and stream.codec_context and stream.codec_context.sample_rate
+            ):
                 self._add_sound(stream)
             case "subtitle" if stream.codec_context:
                 self._add_subtitles(stream)
@@ -112,7 +114,7 @@ class Tracks:
             "matroska",
             "webm",
         )
-        if time_map.slowmo == 1 and is_playable and not has_gaps and self._fits(stream):
+        if not time_map.stretches and is_playable and not has_gaps and self._fits(stream):
             may_overlap = recording.may_leap or recording.clock.joins > 0
             self._keep(stream, CopiedSound(stream, self._output, time_map, may_overlap))
             if recording.is_truncated or is_damaged:
@@ -120,7 +122,7 @@ class Tracks:
             return
         form = choose_sound_format(decoder.layout, decoder.sample_rate, kind)
         self._keep(stream, ConvertedSound(stream, self._output, time_map, form))
-        action = "Converted" if time_map.slowmo == 1 else "Stretched at its pitch"
+        action = "Stretched at its pitch" if time_map.stretches else "Converted"
         changes = [f"to {form.encoder.removeprefix('lib')}"]
         if speakers(av.AudioLayout(form.layout)) != speakers(decoder.layout):
             changes.append(f"with its channel layout changed from {decoder.layout.name} to {form.layout}")
