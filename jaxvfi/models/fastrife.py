@@ -59,7 +59,7 @@ def midpoint_flow(grey0: Grey, grey1: Grey, pair_flow: HostFlow, neighbours: tup
     flow = -(forward + backward) / 4
     candidates = [-forward / 2, -backward / 2, jnp.zeros_like(flow)]
     for distance in neighbours:
-        candidates += [flow, *cross(flow, distance)]
+        candidates += [flow, *cross(hold(flow), distance)]
         flow, candidates = _best_matching(grey0, grey1, hold(jnp.stack(candidates))), []
     return flow
 

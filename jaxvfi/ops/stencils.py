@@ -41,8 +41,10 @@ def repeat_edges(array: Array, reach: int, axis: int) -> Array:
 
 
 def neighbours(image: Image, axis: int, distance: int = 1) -> tuple[Image, Image]:
-    """The pixels before and after, along one axis."""
-    image = hold(image)
+    """The pixels before and after, along one axis. It is fastest on an `image` that is held.
+
+    Holding it here would give one buffer two names, and XLA may then overwrite it while it is being read.
+    """
     return shift(image, -distance, axis), shift(image, distance, axis)
 
 
