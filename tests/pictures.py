@@ -21,5 +21,14 @@ def panning(height, width, shifts, seed=0):
     return [wide[:, reach - shift : reach - shift + width].copy() for shift in shifts]
 
 
+def page(height, width, seed=0):
+    """Evenly spaced lines of dark words on white."""
+    rng, sheet = np.random.default_rng(seed), np.full((height, width, 3), 245, np.uint8)
+    for bottom in range(14, height, 21):
+        words = "".join(rng.choice(list("etaoinshrdlu  "), rng.integers(width // 12, width // 7)))
+        cv2.putText(sheet, words, (8, bottom), cv2.FONT_HERSHEY_SIMPLEX, 0.5, (10, 10, 10), 1, cv2.LINE_AA)
+    return sheet
+
+
 def psnr(first, last):
     return cv2.PSNR(first, last)

@@ -3,6 +3,7 @@
 import cv2
 import numpy as np
 
+from jaxvfi.flow.global_motion import global_move
 from jaxvfi.flow.recovery import recover_lost_motion
 from jaxvfi.flow.settings import FlowSettings
 
@@ -17,17 +18,30 @@ def dis_flow(first: np.ndarray, last: np.ndarray, settings: FlowSettings) -> np.
     side = max(_MIN_SIDE * (2 if settings.dis_recovery_radius else 1), max(height, width) // 8)
     margins = (0, max(0, side - height), 0, max(0, side - width))
     first, last = (cv2.copyMakeBorder(image, *margins, cv2.BORDER_REPLICATE) for image in (first, last))
-    seed = _seed(first, last, settings.dis_recovery_radius) if settings.dis_recovery_radius else None
+    move = global_move(first, last) if settings.dis_global_seed else None
+    seed = (
+        _recovered(first, last, move, settings) if settings.dis_recovery_radius else _uniform(move, first, 1)
+    )
     return _calculate(first, last, settings, seed)[:height, :width]
 
 
-def _seed(first: np.ndarray, last: np.ndarray, radius: int) -> np.ndarray:
+def _uniform(move: np.ndarray | None, like: np.ndarray, scale: float) -> np.ndarray | None:
+    return (
+        None if move is None else cv2.merge([np.full(like.shape, scale * part, np.float32) for part in move])
+    )
+
+
+def _recovered(
+    first: np.ndarray, last: np.ndarray, move: np.ndarray | None, settings: FlowSettings
+) -> np.ndarray:
     """A quick flow with what it lost put back. DIS tries it at every level, beside its own."""
     halves = [
         cv2.resize(image, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA) for image in (first, last)
     ]
-    flow = _calculate(halves[0], halves[1], _QUICK, None)
-    flow = recover_lost_motion(halves[0], halves[1], flow, radius)
+    flow = _calculate(halves[0], halves[1], _QUICK, _uniform(move, halves[0], 0.5))
+    flow = recover_lost_motion(
+        halves[0], halves[1], flow, settings.dis_recovery_radius, bool(settings.match_reach)
+    )
     return cv2.resize(2 * flow, first.shape[::-1])
 
 

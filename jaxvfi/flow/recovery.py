@@ -6,7 +6,7 @@ only if it is better, has no close rival, and is found again when searched for b
 
 import cv2
 import numpy as np
-from jaxtyping import Float, Int, UInt8
+from jaxtyping import Bool, Float, Int, UInt8
 from numpy.lib.stride_tricks import sliding_window_view
 
 Grey = UInt8[np.ndarray, "h w"]
@@ -22,15 +22,20 @@ _SUSPECT_ERROR = 8
 _ERROR_PER_PIXEL_MOVED = 0.15
 _MARGIN = 0.9
 """A match's error must be under this share of the flow's and of its rival's."""
+_STRAIGHT = 0.15
 _NEAR = 2
 """Displacements this many pixels apart count as the same."""
 # Fine patterns alias in a shrunken picture, and then differ even under the right flow.
 _SMOOTHING = 0.7
 
 
-def recover_lost_motion(first: Grey, last: Grey, flow: Flow, radius: int) -> Flow:
+def recover_lost_motion(first: Grey, last: Grey, flow: Flow, radius: int, skips_edges: bool = False) -> Flow:
+    """`skips_edges` leaves alone the blocks that show one straight edge, along which any move would match."""
     first, last = (cv2.GaussianBlur(image, (0, 0), _SMOOTHING) for image in (first, last))
     corners, errors = _suspects(first, last, flow)
+    if skips_edges:
+        kept = ~_is_straight(first)[*corners.T]
+        corners, errors = corners[kept], errors[kept]
     if not len(corners):
         return flow
     found, error, rival_error = _search(first, last, corners, radius)
@@ -56,6 +61,13 @@ def _suspects(first: Grey, last: Grey, flow: Flow) -> tuple[Corners, Float[np.nd
     worst = np.argsort(-errors, axis=None, kind="stable")[: int(_MOST_SEARCHED * errors.size)]
     worst = worst[errors.flat[worst] > _SUSPECT_ERROR]
     return _STRIDE * np.stack(np.unravel_index(worst, errors.shape), axis=1), errors.flat[worst]
+
+
+def _is_straight(picture: Grey) -> Bool[np.ndarray, "h w"]:
+    """For the block at each corner, by the determinant and the trace of its structure tensor."""
+    x, y = (cv2.Sobel(picture, cv2.CV_32F, *order) for order in ((1, 0), (0, 1)))
+    xx, xy, yy = (cv2.boxFilter(part, -1, (_BLOCK, _BLOCK), anchor=(0, 0)) for part in (x * x, x * y, y * y))
+    return xx * yy - xy * xy < _STRAIGHT * np.square(xx + yy)
 
 
 def _search(

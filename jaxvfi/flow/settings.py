@@ -22,6 +22,10 @@ class FlowSettings:
     """Frames of over `small_pixels` get sparser DIS patches and fewer steps of descent."""
     dis_recovery_radius: int = 0
     """How far to search for small, fast things that DIS has lost, in pairs of its pixels; 0 is off."""
+    dis_global_seed: bool = False
+    """DIS also tries the move that most of the picture shares."""
+    match_reach: int = 0
+    """How far to match what the flow leaves unexplained, in pixels of the shrunken frames; 0 is off."""
     farneback_iterations: int = 5
     farneback_sigma: float = 1.5
 
@@ -30,8 +34,15 @@ class FlowSettings:
             raise UserError(f"dis_patch_stride must be from 1 to 7, not {self.dis_patch_stride}.")
         if not 0 <= self.dis_recovery_radius <= 32:
             raise UserError(f"dis_recovery_radius must be from 0 to 32, not {self.dis_recovery_radius}.")
+        if not 0 <= self.match_reach <= 256:
+            raise UserError(f"match_reach must be from 0 to 256, not {self.match_reach}.")
         if self.farneback_iterations < 1 or not self.farneback_sigma > 0:
             raise UserError("farneback_iterations and farneback_sigma must be above 0.")
+
+    @property
+    def training_stride(self) -> int:
+        """The stride of the flow in training batches. Matched things are too small to survive resampling."""
+        return max(2, self.min_shrink) if self.match_reach else 2
 
     def for_size(self, height: int, width: int) -> "FlowSettings":
         """What the method is given for such frames."""

@@ -27,9 +27,8 @@ _PACKAGE = Path(__file__).parents[2]
 def cache_folder(kind: str, needs: Needs, *key: Any) -> Path:
     """A folder named by `key`, and by the code and settings of the flow, so that it is never stale."""
     methods = {"dis", *([needs.flow.method] if needs.flow else [])}
-    code = source_digest(
-        f"flow/{module}.py" for module in ["estimate", "recovery", "settings", *sorted(methods)]
-    )
+    shared = ["estimate", "global_motion", "hidden", "matching", "recovery", "repair", "settings"]
+    code = source_digest(f"flow/{module}.py" for module in [*shared, *sorted(methods)])
     description = repr((FORMAT_VERSION, _SAMPLING_VERSION, cv2.__version__, code, needs, key))
     return data_folder() / f"{kind}-{hashlib.sha256(description.encode()).hexdigest()[:16]}"
 
