@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from jaxvfi.flow.settings import FlowSettings
 
 FLOW_STRIDE = 2
-"""Frame pixels between the flow vectors of a batch."""
+"""Frame pixels between the teacher's flow vectors in a batch, and the least between the host flow's."""
 
 
 class Batch(NamedTuple):
@@ -17,7 +17,7 @@ class Batch(NamedTuple):
     t: Any
     """float32 (b,): the target's time."""
     flow: Any = None
-    """float16 (b, crop/2, crop/2, 4): host flow from the first frame to the last, and back."""
+    """float16 (b, crop/s, crop/s, 4): host flow to the last frame and back; s is its `training_stride`."""
     teacher: Any = None
     """float16 (b, crop/2, crop/2, 4): flow from the target to the first frame, and to the last."""
 

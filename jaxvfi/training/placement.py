@@ -74,9 +74,15 @@ class Placement:
         def examples(dtype: Any, *shape: int) -> jax.ShapeDtypeStruct:
             return jax.ShapeDtypeStruct((config.batch_size, *shape), dtype, sharding=self._batch_sharding)
 
-        flow = examples(np.float16, crop // FLOW_STRIDE, crop // FLOW_STRIDE, 4)
-        flows = (flow if needed else None for needed in (config.needs.flow, config.needs.teacher))
-        batch = Batch(examples(np.uint8, 3, crop, crop, 3), examples(np.float32), *flows)
+        def flow(stride: int) -> jax.ShapeDtypeStruct:
+            return examples(np.float16, crop // stride, crop // stride, 4)
+
+        batch = Batch(
+            examples(np.uint8, 3, crop, crop, 3),
+            examples(np.float32),
+            flow(config.needs.flow.training_stride) if config.needs.flow else None,
+            flow(FLOW_STRIDE) if config.needs.teacher else None,
+        )
         return self.state, batch, jax.ShapeDtypeStruct((), np.float32, sharding=self._replicated)
 
     def jit_step(self) -> Any:

@@ -20,8 +20,8 @@ Size = tuple[int, int]
 Frames = UInt8[np.ndarray, "n h w 3"]
 
 TEACHER_FLOW = FlowSettings(max_pixels=600_000, dis_patch_stride=4, dis_descent_steps=25)
-TEXTURE_SIDE = 384
-_STRIDES = {"frames": 1, "flow": FLOW_STRIDE, "teacher": FLOW_STRIDE}
+TEXTURE_SIDE = 512
+_PICTURES = ("frames", "flow", "teacher")
 # Pixels on each side of the cells that change is measured in.
 _CELL = 8
 
@@ -60,17 +60,20 @@ def estimate_flows(frames: Frames, needs: Needs) -> Record:
     flows = {}
     first, target, last = (luma(frame) for frame in frames)
     if needs.flow:
-        flows["flow"] = _at_batch_stride(pair_flow(first, last, needs.flow), first.shape, needs.flow)
+        flow = pair_flow(first, last, needs.flow)
+        flows["flow"] = _at_stride(flow, first.shape, needs.flow, needs.flow.training_stride)
     if needs.teacher:
         teacher = np.concatenate([one_way_flow(target, end, TEACHER_FLOW) for end in (first, last)], axis=-1)
-        flows["teacher"] = _at_batch_stride(teacher, first.shape, TEACHER_FLOW)
+        flows["teacher"] = _at_stride(teacher, first.shape, TEACHER_FLOW, FLOW_STRIDE)
     return flows
 
 
-def _at_batch_stride(flow: np.ndarray, size: Size, settings: FlowSettings) -> Float[np.ndarray, "h w 4"]:
-    if (factor := settings.stride(*size) // FLOW_STRIDE) > 1:
+def _at_stride(
+    flow: np.ndarray, size: Size, settings: FlowSettings, stride: int
+) -> Float[np.ndarray, "h w 4"]:
+    if (factor := settings.stride(*size) // stride) > 1:
         flow = cv2.resize(flow, None, fx=factor, fy=factor, interpolation=cv2.INTER_LINEAR)
-    return flow[: size[0] // FLOW_STRIDE, : size[1] // FLOW_STRIDE]
+    return flow[: size[0] // stride, : size[1] // stride]
 
 
 def tile_count(size: Size, config: DataConfig) -> int:
@@ -105,13 +108,21 @@ def place_windows(
 
 
 def cut(tile: Record, corner: Size, size: Size) -> Record:
-    """A view of a window whose corner is a multiple of `FLOW_STRIDE`. Flow vectors keep their values."""
+    """A view of a window, moved up and left to begin on a flow vector. The vectors keep their values."""
+    strides = _strides(tile)
+    top, left = (start - start % max(strides.values()) for start in corner)
 
     def window(array: np.ndarray, stride: int) -> np.ndarray:
-        rows, columns = (slice(a // stride, (a + b) // stride) for a, b in zip(corner, size, strict=True))
+        rows, columns = (
+            slice(a // stride, (a + b) // stride) for a, b in zip((top, left), size, strict=True)
+        )
         return array[..., rows, columns, :]
 
-    return {key: window(array, _STRIDES[key]) if key in _STRIDES else array for key, array in tile.items()}
+    return {key: window(array, strides[key]) if key in strides else array for key, array in tile.items()}
+
+
+def _strides(tile: Record) -> dict[str, int]:
+    return {key: tile["frames"].shape[-2] // tile[key].shape[-2] for key in _PICTURES if key in tile}
 
 
 def compact(tile: Record) -> Record:
@@ -133,7 +144,8 @@ def cut_texture(rng: np.random.Generator, frame: np.ndarray, max_pixels: int) ->
 
 
 def flow_bytes(pixels: int, needs: Needs) -> int:
-    return pixels // FLOW_STRIDE**2 * 8 * (bool(needs.flow) + needs.teacher)
+    strides = [needs.flow.training_stride] if needs.flow else []
+    return sum(8 * (pixels // stride**2) for stride in strides + [FLOW_STRIDE] * needs.teacher)
 
 
 def tile_bytes(config: DataConfig, needs: Needs) -> int:

@@ -49,7 +49,11 @@ class SceneCache:
         config = self.config
         settings = (config.tile_side, config.motion_bias, config.sampling_seed)
         return cache_folder(
-            "scenes", self.needs, source_digest(["data/sampling/synthetic.py"]), settings, self.textures_key
+            "scenes",
+            self.needs,
+            source_digest(["data/sampling/synthetic.py", "data/sampling/sprites.py"]),
+            settings,
+            self.textures_key,
         )
 
     def open(self, load_textures: Callable[[], Sequence[np.ndarray]], reporter: Reporter) -> Records:
