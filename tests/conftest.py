@@ -4,6 +4,8 @@ from pathlib import Path
 import pytest
 
 from benchmarks.fetch_peers import PEERS, WHEELS
+from jaxvfi import UserError
+from jaxvfi.weights.hub import vgg16
 
 SHARED_DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
 
@@ -24,6 +26,14 @@ def private_cache(tmp_path_factory):
 @pytest.fixture(scope="session")
 def torch():
     return pytest.importorskip("torch", reason="PyTorch is not installed")
+
+
+@pytest.fixture(scope="session")
+def vgg():
+    try:
+        return vgg16()
+    except UserError as error:
+        pytest.skip(str(error))
 
 
 @pytest.fixture(scope="session")

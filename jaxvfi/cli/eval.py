@@ -1,10 +1,11 @@
-"""Score models on data sets: PSNR, SSIM, interpolation error and time per frame."""
+"""Score models on data sets: PSNR, SSIM, interpolation error, LPIPS and time per frame."""
 
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 from typing import Any
 
 from jaxvfi.files import check_writable, write_json
+from jaxvfi.precision import PRECISIONS
 
 _PROTOCOL_FIELDS = ("gap", "positions", "every", "per_clip", "max_pixels")
 
@@ -18,10 +19,17 @@ def add_arguments(parser: ArgumentParser) -> None:
         help="a name, training directory, weights file or RIFE checkpoint (default: swift)",
     )
     add("--data", **several, required=True, metavar="PATH", help="a data set, video, folder or TFDS name")
+    add(
+        "--metrics",
+        **several,
+        default=[],
+        metavar="NAME",
+        help="also score lpips (downloads VGG-16) or detail",
+    )
     add("--json", type=Path, metavar="FILE", help="also write a record for each model and data set")
     add("--per-image", action="store_true", help="give the scores of every image too")
     add("--ssim", choices=["matlab", "per-channel"], default="matlab", help="default: matlab, as in RIFE")
-    add("--precision", choices=["float32", "bfloat16"], default="float32", help="default: float32")
+    add("--precision", choices=PRECISIONS, default="float32", help="default: float32")
 
     add = parser.add_argument_group(
         "which frames are scored",
@@ -51,7 +59,7 @@ def run(arguments: Namespace) -> None:
         results = [
             result
             for dataset in datasets
-            for result in evaluate_together(models, dataset, arguments.ssim, reporter)
+            for result in evaluate_together(models, dataset, arguments.ssim, reporter, arguments.metrics)
         ]
     print(report(results, arguments.per_image))
     if arguments.json:

@@ -3,7 +3,7 @@
 import statistics
 import threading
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -14,9 +14,11 @@ from jaxvfi.data.sets.dataset import Dataset, Protocol
 from jaxvfi.data.sets.examples import Example
 from jaxvfi.errors import UserError
 from jaxvfi.evaluation.metrics import SsimVariant, interpolation_error, psnr, ssim
+from jaxvfi.evaluation.optional_metrics import Metric, optional_metrics
 from jaxvfi.evaluation.protocol import Loader, loaders, starts
 from jaxvfi.evaluation.results import ImageScore, Result
 from jaxvfi.inference.interpolator import Interpolator
+from jaxvfi.precision import real_precision
 from jaxvfi.reporting import SILENT, Reporter
 
 _MOST_WORKERS_PER_DEVICE = 8
@@ -28,11 +30,13 @@ def evaluate(
     data: str | Path,
     *,
     ssim_variant: SsimVariant = "matlab",
+    metrics: Sequence[str] = (),
     reporter: Reporter = SILENT,
     **protocol: Any,
 ) -> Result:
     """Score a model on a path or TFDS name. Other keywords change the fields of its `Protocol`."""
-    return evaluate_together([model], _with_protocol(open_dataset(data), protocol), ssim_variant, reporter)[0]
+    dataset = _with_protocol(open_dataset(data), protocol)
+    return evaluate_together([model], dataset, ssim_variant, reporter, metrics)[0]
 
 
 def open_test_sets(sources: Iterable[str | Path], **protocol: Any) -> list[Dataset]:
@@ -53,9 +57,11 @@ def evaluate_together(
     dataset: Dataset,
     ssim_variant: SsimVariant = "matlab",
     reporter: Reporter = SILENT,
+    metrics: Sequence[str] = (),
 ) -> list[Result]:
     """One pass over the data for all the models. Local devices take examples in turn."""
     protocol, total = dataset.protocol, _count_examples(dataset)
+    asked = optional_metrics(metrics)
     if short := [clip.name for clip in dataset.test if not starts(clip, protocol)]:
         reporter.say(
             f"Left out {len(short)} clips too short for a gap of {protocol.gap}, such as {short[0]}."
@@ -66,7 +72,9 @@ def evaluate_together(
 
     def score(numbered: tuple[int, Loader]) -> tuple[Example, list[list[ImageScore]]]:
         device, example = numbered[0] % len(copies), numbered[1]()
-        return example, [_score(model, example, locks[device], ssim_variant) for model in copies[device]]
+        return example, [
+            _score(model, example, locks[device], ssim_variant, asked) for model in copies[device]
+        ]
 
     stream = enumerate(loader for clip in dataset.test for loader in loaders(clip, protocol))
     workers = max(min(core_count(), _MOST_WORKERS_PER_DEVICE * len(copies)), len(copies))
@@ -83,7 +91,16 @@ def evaluate_together(
         raise _too_short(dataset.name, protocol)
     height, width = timed.first.shape[:2]
     return [
-        Result(scores, model.name, dataset.name, protocol, ssim_variant, _time(copy, timed), (height, width))
+        Result(
+            scores,
+            model.name,
+            dataset.name,
+            protocol,
+            ssim_variant,
+            _time(copy, timed),
+            (height, width),
+            real_precision(copy.precision, copy.device),
+        )
         for model, copy, scores in zip(models, copies[timed_device], images, strict=True)
     ]
 
@@ -102,7 +119,11 @@ def _too_short(name: str, protocol: Protocol) -> UserError:
 
 
 def _score(
-    model: Interpolator, example: Example, lock: threading.Lock, variant: SsimVariant
+    model: Interpolator,
+    example: Example,
+    lock: threading.Lock,
+    variant: SsimVariant,
+    asked: Mapping[str, Metric],
 ) -> list[ImageScore]:
     try:
         pair = model.pair(example.first, example.last)
@@ -111,6 +132,10 @@ def _score(
     with lock:
         frames = [pair.at(t) for t in example.times]
         del pair
+        extras = [
+            {name: metric(frame, example, index) for name, metric in asked.items()}
+            for index, frame in enumerate(frames)
+        ]
     return [
         ImageScore(
             example.name,
@@ -118,8 +143,9 @@ def _score(
             psnr(frame, truth),
             ssim(frame, truth, variant),
             interpolation_error(frame, truth),
+            extra,
         )
-        for t, frame, truth in zip(example.times, frames, example.targets, strict=True)
+        for t, frame, truth, extra in zip(example.times, frames, example.targets, extras, strict=True)
     ]
 
 

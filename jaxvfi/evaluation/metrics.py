@@ -21,15 +21,27 @@ _BAND = 96
 
 
 def psnr(prediction: Picture, truth: Picture) -> float:
-    _check(prediction, truth)
+    check_pictures(prediction, truth)
     error = cv2.norm(prediction, truth, cv2.NORM_L2SQR) / truth.size
     return min(10 * math.log10(255**2 / error), MAX_PSNR) if error else MAX_PSNR
 
 
 def interpolation_error(prediction: Picture, truth: Picture) -> float:
     """The mean absolute error in 8-bit levels. Middlebury's own table uses another definition."""
-    _check(prediction, truth)
+    check_pictures(prediction, truth)
     return cv2.norm(prediction, truth, cv2.NORM_L1) / truth.size
+
+
+def detail(prediction: Picture, first: Picture, last: Picture, t: float = 0.5) -> float:
+    """The mean absolute Laplacian of a new frame's brightness over its sources'. Below 1, it is softer."""
+
+    def level(picture: Picture) -> float:
+        check_pictures(picture, prediction)
+        ridges = cv2.Laplacian(cv2.cvtColor(picture, cv2.COLOR_RGB2GRAY), cv2.CV_16S)
+        # A hundredth of a level is added, so that flat pictures score 1.
+        return cv2.norm(ridges, cv2.NORM_L1) / ridges.size + 0.01
+
+    return level(prediction) / ((1 - t) * level(first) + t * level(last))
 
 
 def ssim(prediction: Picture, truth: Picture, variant: SsimVariant = "matlab") -> float:
@@ -38,7 +50,7 @@ def ssim(prediction: Picture, truth: Picture, variant: SsimVariant = "matlab") -
     "matlab" takes the picture as a volume: the window runs across colours too, and edges are repeated.
     "per-channel" is the usual one, over the windows that fit inside the picture.
     """
-    _check(prediction, truth)
+    check_pictures(prediction, truth)
     height, width = truth.shape[:2]
     margin = _RADIUS if variant == "per-channel" and min(height, width) > 2 * _RADIUS else 0
     total = 0.0
@@ -76,7 +88,7 @@ def _colour_window() -> np.ndarray:
 _COLOUR_WINDOW = _colour_window()
 
 
-def _check(prediction: Picture, truth: Picture) -> None:
+def check_pictures(prediction: Picture, truth: Picture) -> None:
     if prediction.shape != truth.shape or truth.shape[2:] != (3,):
         raise ValueError(f"Expected RGB pictures of one size, not {prediction.shape} and {truth.shape}.")
     if not prediction.dtype == truth.dtype == np.uint8:

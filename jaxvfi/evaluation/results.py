@@ -1,7 +1,7 @@
 """Scores, and their averages."""
 
-from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, field
 from statistics import fmean
 from typing import Any
 
@@ -16,6 +16,11 @@ class ImageScore:
     psnr: float
     ssim: float
     ie: float
+    metrics: Mapping[str, float] = field(default_factory=dict)
+    """Those that were asked for, such as `lpips`."""
+
+    def record(self) -> dict[str, Any]:
+        return {name: value for name, value in asdict(self).items() if name != "metrics"} | {**self.metrics}
 
 
 @dataclass(frozen=True)
@@ -40,8 +45,12 @@ class Means:
     def ie(self) -> float:
         return fmean(image.ie for image in self.images)
 
+    @property
+    def metrics(self) -> dict[str, float]:
+        return {name: fmean(image.metrics[name] for image in self.images) for name in self.images[0].metrics}
+
     def scores(self) -> dict[str, Any]:
-        return {"count": self.count, "psnr": self.psnr, "ssim": self.ssim, "ie": self.ie}
+        return {"count": self.count, "psnr": self.psnr, "ssim": self.ssim, "ie": self.ie, **self.metrics}
 
 
 @dataclass(frozen=True)
@@ -56,6 +65,8 @@ class Result(Means):
     """For a new frame of `timed_size`, with flow, without compilation, and with nothing else under way."""
     timed_size: tuple[int, int]
     """Height and width."""
+    precision: str = "float32"
+    """What the device really computed in."""
 
     @property
     def by_time(self) -> dict[float, Means]:
@@ -69,9 +80,10 @@ class Result(Means):
             "data": self.data,
             **self.scores(),
             "ssim_variant": self.ssim_variant,
+            "precision": self.precision,
             "milliseconds": self.milliseconds,
             "timed_size": dict(zip(("height", "width"), self.timed_size, strict=True)),
             "protocol": asdict(self.protocol),
             "positions": [{"t": t, **means.scores()} for t, means in self.by_time.items()],
         }
-        return record | ({"images": [asdict(image) for image in self.images]} if per_image else {})
+        return record | ({"images": [image.record() for image in self.images]} if per_image else {})

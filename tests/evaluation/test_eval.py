@@ -10,6 +10,8 @@ from skimage.metrics import peak_signal_noise_ratio
 import jaxvfi
 from jaxvfi.cli.main import main
 from jaxvfi.evaluation.evaluate import evaluate
+from jaxvfi.evaluation.lpips import lpips
+from jaxvfi.evaluation.metrics import detail
 from jaxvfi.images import write_image
 from tests.data.making import pan, write_frames, write_snu_film, write_ucf101, write_video
 
@@ -119,3 +121,19 @@ def test_several_devices_without_tensorflow_give_the_same_scores(video, tmp_path
 def test_known_scores_of_blending(shared_data, folder, count, metric, expected):
     result = evaluate(jaxvfi.load("blend"), shared_data / folder)
     assert (result.count, getattr(result, metric)) == (count, pytest.approx(expected, abs=0.01))
+
+
+def test_metrics_that_are_asked_for_join_the_table_and_the_records(video, vgg, tmp_path, capsys):
+    words = ["--model", "blend", "--data", video, "--per-clip", 1, "--per-image"]
+    [record] = run(tmp_path, *words, "--metrics", "lpips", "detail")
+    blend = jaxvfi.load("blend")(FRAMES[0], FRAMES[2])
+    expected = {"lpips": lpips(blend, FRAMES[1]), "detail": detail(blend, FRAMES[0], FRAMES[2])}
+    for scores in (record, *record["positions"], *record["images"]):
+        assert {name: scores[name] for name in expected} == pytest.approx(expected)
+    assert f"{expected['lpips']:.4f}" in capsys.readouterr().out
+    assert "lpips" not in run(tmp_path, *words)[0]
+
+
+def test_an_unknown_metric_is_refused(video):
+    with pytest.raises(jaxvfi.UserError, match="Did you mean 'lpips'"):
+        evaluate(jaxvfi.load("blend"), video, metrics=["lpip"])

@@ -1,9 +1,10 @@
 import numpy as np
 import pytest
+import scipy.ndimage
 from scipy.ndimage import gaussian_filter
 from skimage.metrics import peak_signal_noise_ratio, structural_similarity
 
-from jaxvfi.evaluation.metrics import MAX_PSNR, interpolation_error, psnr, ssim
+from jaxvfi.evaluation.metrics import MAX_PSNR, detail, interpolation_error, psnr, ssim
 from tests.pictures import texture
 
 
@@ -53,3 +54,11 @@ def test_floats_and_unequal_sizes_are_refused(metric):
     for other in (picture / 255, picture[:8]):
         with pytest.raises(ValueError, match="Expected"):
             metric(other, picture)
+
+
+def test_detail_is_the_laplacian_of_a_frame_over_that_of_its_sources():
+    sharp = np.random.default_rng(0).integers(256, size=(40, 50, 1), dtype=np.uint8).repeat(3, axis=-1)
+    soft, flat = scipy.ndimage.uniform_filter(sharp, (3, 3, 1)), np.zeros_like(sharp)
+    levels = [np.abs(scipy.ndimage.laplace(1.0 * x[..., 0], mode="mirror")).mean() for x in (soft, sharp)]
+    assert detail(soft, sharp, flat, 0.25) == pytest.approx(levels[0] / (0.75 * levels[1]), rel=1e-3)
+    assert detail(flat, flat, flat) == 1
