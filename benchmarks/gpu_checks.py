@@ -119,9 +119,8 @@ def checks(names: list[str], frames: Frames, reduced: bool) -> Iterator[tuple[st
     """Correctness comes first, so that a time limit costs only figures of speed."""
     models = {}
     for name in names:
-        config = plan_run(name, {"data": str(SAMPLE)}, reduced=reduced).config
-        if name == "swift":
-            config = replace(config, model=resolve_model(name)[0])
+        # Without the losses that need a download.
+        config = plan_run(name, {"data": str(SAMPLE), "perceptual": 0, "gram": 0}, reduced=reduced).config
         models[name] = config, some_weights(name, config)
         yield f"{name}: inference", partial(check_inference, *models[name], frames)
     if RIFE_WEIGHTS.exists():

@@ -48,7 +48,7 @@ def test_an_unreadable_image_is_named(tmp_path, content):
 
 def test_settings_convert_from_text_and_keep_the_models_own_defaults():
     model = build_model({"kind": "swift", "fine_width": "8", "flow": {"dis_descent_steps": "4"}})
-    assert (model.fine_width, model.flow.dis_descent_steps, model.flow.min_shrink) == (8, 4, 2)
+    assert (model.fine_width, model.flow.dis_descent_steps, model.flow.min_shrink) == (8, 4, 4)
     assert build_model(json.loads(json.dumps(model_settings(model)))) == model
     with pytest.raises(UserError, match="Did you mean 'fine_width'"):
         build_model({"kind": "swift", "fine_widht": 8})

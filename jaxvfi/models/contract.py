@@ -21,6 +21,15 @@ MODEL_CLASSES: dict[str, type["Model"]] = {}
 
 
 @struct.dataclass
+class Candidate:
+    """One of the motions that a model chose among, on a grid a whole factor coarser than the frames."""
+
+    probability: Float[Array, "b h_grid w_grid 1"]
+    frames: tuple[Float[Array, "b h_grid w_grid 3"], ...]
+    """What it would make of the new frame, such as each input moved by it."""
+
+
+@struct.dataclass
 class Prediction:
     frame: Frames
     """Not clipped: whoever rounds or scores it clips it."""
@@ -34,6 +43,8 @@ class Prediction:
     """`flow` after each stage, coarsest first, for a teacher to correct."""
     stage_frames: tuple[Float[Array, "b h_stage w_stage 3"], ...] = ()
     """Other estimates of `frame` to train, each at its own resolution."""
+    candidates: tuple[Candidate, ...] = ()
+    """For a loss that rewards the choice of a motion, however far that lies from the others."""
     extras: dict[str, Array] = struct.field(default_factory=dict)
     """Further named maps, for people to look at. Compiled code drops what nobody reads."""
 
@@ -102,11 +113,11 @@ class Model(nn.Module):
 def blank_inputs(
     model: Model, size: tuple[int, int] | None = None
 ) -> tuple[Frames, Frames, float, HostFlow | None]:
-    """Arguments for frames padded up from `size`; or small ones with half-resolution flow, as in training."""
+    """Arguments for frames padded up from `size`; or small ones with flow as training has it."""
     height, width = model.padded_size(*size or (32, 32))
     frame, flow = jnp.zeros((1, height, width, 3)), None
     if model.host_flow:
-        stride = model.host_flow.stride(height, width) if size else 2
+        stride = model.host_flow.stride(height, width) if size else model.host_flow.training_stride
         flow = jnp.zeros((1, height // stride, width // stride, 4))
     return frame, frame, 0.5, flow
 

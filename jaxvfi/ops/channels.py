@@ -26,7 +26,10 @@ def join(*parts: Float[Array, "*shape _"]) -> Float[Array, "*shape c"]:
     if max(widths) > FEW:
         return hold(jnp.concatenate([hold(part) for part in parts], axis=-1))
     if len(parts) > FEW:
-        return add_padded([join(*parts[start : start + FEW]) for start in range(0, len(parts), FEW)])
+        # Whole groups vectorise, and a ragged last one does not.
+        parts += (jnp.zeros_like(parts[0][..., :1]),) * (-sum(widths) % FEW)
+        groups = [join(*parts[start : start + FEW]) for start in range(0, len(parts), FEW)]
+        return add_padded(groups)[..., : sum(widths)]
     return add_padded([hold(part) for part in parts])
 
 

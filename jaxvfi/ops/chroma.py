@@ -13,7 +13,7 @@ from jaxvfi.ops.resize import average_pool
 
 Frames = Float[Array, "b h w 3"]
 
-_SAMPLED_ROWS = 64
+_SAMPLED_ROWS = 32
 
 
 def blockiness(frame0: Frames, frame1: Frames) -> Float[Array, "b 1 1 1"]:

@@ -69,6 +69,12 @@ class LossConfig:
     """The mean over examples of log(mean squared error + 1e-5)."""
     census: float = 0.0
     """RIFE's soft census distance over 7x7 windows."""
+    perceptual: float = 0.0
+    """The distance between VGG-16's features. VGG-16 is downloaded on first use."""
+    gram: float = 0.0
+    """The distance between the Gram matrices of those features."""
+    selection: float = 0.0
+    """How unlikely `Prediction.candidates` make the target."""
     warping: float = 0.0
     """Each input against the other, warped by `Prediction.pair_flow`."""
     distillation: float = 0.0
@@ -79,14 +85,24 @@ class LossConfig:
     """A discriminator's score for the true frame, less that for the predicted one."""
     edge_adversarial: float = 0.0
     """The same, on the frames' Canny edges."""
+    perceptual_crop: int = 0
+    """Not a weight: `perceptual` and `gram` see only a central square of this side; 0 shows them all."""
 
     def __post_init__(self) -> None:
         _check_range(self, *to_mapping(self))
+        if 0 < self.perceptual_crop < 8:
+            raise UserError(f"Field 'perceptual_crop' must be 0 or at least 8, not {self.perceptual_crop}.")
+
+    @property
+    def is_perceptual(self) -> bool:
+        return bool(self.perceptual or self.gram)
 
     @property
     def weights(self) -> dict[str, float]:
         """The terms in use."""
-        return {name: weight for name, weight in to_mapping(self).items() if weight}
+        return {
+            name: value for name, value in to_mapping(self).items() if value and name != "perceptual_crop"
+        }
 
 
 @dataclass(frozen=True)

@@ -11,6 +11,7 @@ import jax
 from jaxvfi.allocator import release_freed_memory
 from jaxvfi.data.training_data import TrainingData
 from jaxvfi.errors import UserError
+from jaxvfi.evaluation.lpips import lpips
 from jaxvfi.images import write_image
 from jaxvfi.inference.interpolator import Interpolator
 from jaxvfi.precision import real_precision
@@ -23,7 +24,7 @@ from jaxvfi.training.stopping import Clock, Reading, hosts_meet_after
 from jaxvfi.training.storage.checkpoints import Progress
 from jaxvfi.training.storage.directory import Result, RunDirectory
 from jaxvfi.training.storage.logs import Logs
-from jaxvfi.training.validation import cross_fade, draw, held_out_psnr
+from jaxvfi.training.validation import cross_fade, draw, held_out, held_out_psnr
 from jaxvfi.training.warm_start import starting_variables
 from jaxvfi.weights.file import save_weights
 
@@ -162,13 +163,17 @@ class Loop:
         model = Interpolator(self._config.model, variables, full_products=self._config.precision == "highest")
         score = held_out_psnr(model, self._data.validation)
         is_best = self._record.best_psnr is None or score > self._record.best_psnr
+        looks = None
+        if self._config.loss.is_perceptual:  # PSNR would choose the blurriest.
+            looks = held_out(lpips, model, self._data.validation)
+            is_best = self._record.best_lpips is None or looks < self._record.best_lpips
         self._record = (
             replace(self._record, last_psnr=score) if step else replace(self._record, start_psnr=score)
         )
         if is_best:
-            self._record = replace(self._record, best_psnr=score, best_step=step)
+            self._record = replace(self._record, best_psnr=score, best_step=step, best_lpips=looks)
         when = f"Step {step}: held-out PSNR" if step else "Held-out PSNR before training:"
-        self._reporter.say(f"{when} {score:.2f} dB.")
+        self._reporter.say(f"{when} {score:.2f} dB" + ("." if looks is None else f", LPIPS {looks:.4f}."))
 
         def write() -> None:
             picture = draw(model, self._data.validation)

@@ -1,6 +1,7 @@
 """The loss terms. They read the fields of a `Prediction`, so they serve every model. All are float32."""
 
 from collections.abc import Callable
+from functools import reduce
 
 import jax
 import jax.numpy as jnp
@@ -9,18 +10,26 @@ from jax import lax
 from jaxtyping import Array, Float
 
 from jaxvfi.data.batch import FLOW_STRIDE
-from jaxvfi.models.contract import Frames, Model, Prediction, blank_inputs
-from jaxvfi.ops.channels import channel_sum
+from jaxvfi.models.contract import Candidate, Frames, Model, Prediction, blank_inputs
+from jaxvfi.ops.channels import channel_sum, hold
 from jaxvfi.ops.resize import resize_to
 from jaxvfi.ops.warp import warp
 from jaxvfi.training.config import LossConfig
+from jaxvfi.training.perceptual import perceptual_terms
 
 Scalar = Float[Array, ""]
 Flows = Float[Array, "b h w 4"]
 
 _CENSUS_GREY = np.array([0.2989, 0.5870, 0.1140], np.float32)
 _CENSUS_RADIUS = 3
-_FIELD_READ_BY = {"warping": "pair_flow", "distillation": "stage_flows", "stage_frames": "stage_frames"}
+_FIELD_READ_BY = {
+    "warping": "pair_flow",
+    "distillation": "stage_flows",
+    "stage_frames": "stage_frames",
+    "selection": "candidates",
+}
+_SELECTION_SCALE = 0.03
+"""A candidate whose error is larger by this much is e times less likely."""
 
 
 def l1(frame: Frames, target: Frames) -> Scalar:
@@ -70,6 +79,30 @@ def distillation(stage_flows: tuple[Array, ...], teacher: Flows) -> Scalar:
     )
 
 
+def selection(candidates: tuple[Candidate, ...], target: Frames) -> Scalar:
+    """The negative log-likelihood of the target under the mixture of candidates, in units of colour.
+
+    A warp's gradient sees only a pixel or two, so it cannot lead from one motion to a distant one. This can.
+    """
+    target = hold(resize_to(target, candidates[0].probability.shape[1]))
+
+    errors = [
+        lax.stop_gradient(
+            hold(
+                reduce(jnp.minimum, (channel_sum(jnp.abs(frame - target)) / 3 for frame in candidate.frames))
+            )
+        )
+        for candidate in candidates
+    ]
+    least = hold(reduce(jnp.minimum, errors))
+    terms = [
+        (candidate.probability, error - least) for candidate, error in zip(candidates, errors, strict=True)
+    ]
+    likelihood = sum(probability * jnp.exp(-excess / _SELECTION_SCALE) for probability, excess in terms)
+    regret = lax.stop_gradient(sum(probability * excess for probability, excess in terms))
+    return -((_SELECTION_SCALE / 3 + regret) * jnp.log(likelihood + 1e-12)).mean()
+
+
 _RECONSTRUCTION: dict[str, Callable[[Frames, Frames], Scalar]] = {
     "l1": l1,
     "charbonnier": charbonnier,
@@ -86,6 +119,11 @@ def loss_terms(
     terms = {name: term(prediction.frame, target) for name, term in reconstruction.items()}
     if config.census:
         terms["census"] = census(prediction.frame, target)
+    if config.is_perceptual:
+        both = perceptual_terms(prediction.frame, target, config.perceptual_crop)
+        terms |= {name: term for name, term in both.items() if name in weights}
+    if config.selection:
+        terms["selection"] = selection(prediction.candidates, target)
     if config.warping:
         assert prediction.pair_flow is not None
         terms["warping"] = warping(frames[:, 0], frames[:, 2], prediction.pair_flow)

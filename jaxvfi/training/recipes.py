@@ -16,12 +16,15 @@ from jaxvfi.models.contract import Model
 from jaxvfi.models.registry import model_class
 from jaxvfi.schema import field_types, section_type
 from jaxvfi.training.config import Config
+from jaxvfi.weights.migrations import migrated
 
 Table = dict[str, Any]
 
 _PACKAGE = Path(jaxvfi.__file__).parent
 SAMPLE = _PACKAGE / "sample" / "bunny.mp4"
 CONFIGS = _PACKAGE / "configs" if (_PACKAGE / "configs").is_dir() else _PACKAGE.parent / "configs"
+
+STORED_HEADER = "# The resolved config of the run in this directory."
 
 _ALIASES = {"data": "data.path", "val_data": "data.val_path"}
 
@@ -43,9 +46,13 @@ def read_recipe(name: str, children: tuple[Path, ...] = ()) -> Table:
 
 def read_toml(path: Path) -> Table:
     try:
-        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        text = path.read_text(encoding="utf-8-sig")
+        table = tomllib.loads(text)
     except (OSError, UnicodeError, tomllib.TOMLDecodeError) as error:
         raise UserError(f"{path}: not a readable TOML file: {error}") from error
+    if text.startswith(STORED_HEADER) and isinstance(table.get("model"), dict):
+        table["model"] = migrated(table["model"])
+    return table
 
 
 def merge(base: Mapping[str, Any], changes: Mapping[str, Any]) -> Table:

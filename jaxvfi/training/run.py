@@ -19,6 +19,7 @@ from jaxvfi.training.plan import Plan
 from jaxvfi.training.stopping import Clock
 from jaxvfi.training.storage.checkpoints import Progress
 from jaxvfi.training.storage.directory import Result, RunDirectory
+from jaxvfi.weights.hub import vgg16
 
 
 def train(plan: Plan, reporter: Reporter = SILENT) -> Result:
@@ -65,6 +66,8 @@ def place(config: Config) -> Placement:
         )
     for term, field in unsupported_terms(model, config.loss).items():
         raise UserError(f"A '{model.kind}' model gives no {field}, so loss.{term} must be 0.")
+    if config.loss.is_perceptual:
+        vgg16()  # A failed download comes before the work.
     return Placement.of(config)
 
 
@@ -94,6 +97,8 @@ def summary(result: Result, path: Path) -> str:
     }
     known = [f"{score:.2f} dB {label}" for label, score in scores.items() if score is not None]
     lines.append(f"Held-out PSNR: {', '.join(known)}.")
+    if record.best_lpips is not None:
+        lines.append(f"The best weights were chosen by held-out LPIPS: {record.best_lpips:.4f}.")
     if result.skipped:
         lines.append(f"Updates skipped as not finite: {result.skipped}.")
     if directory.picture.exists():

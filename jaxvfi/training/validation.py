@@ -8,7 +8,7 @@ import numpy as np
 
 from jaxvfi.compiling import program
 from jaxvfi.data.sets.examples import Example
-from jaxvfi.evaluation.metrics import psnr
+from jaxvfi.evaluation.metrics import Picture, psnr
 from jaxvfi.inference.interpolator import Interpolator
 from jaxvfi.inspection.pictures import panel_grid, prediction_panels
 from jaxvfi.models.contract import Model, Variables
@@ -18,12 +18,20 @@ _PICTURE_SIZE = (288, 512)
 
 
 def held_out_psnr(interpolate: Callable[..., np.ndarray], examples: Sequence[Example]) -> float:
+    return held_out(psnr, interpolate, examples)
+
+
+def held_out(
+    metric: Callable[[Picture, Picture], float],
+    interpolate: Callable[..., np.ndarray],
+    examples: Sequence[Example],
+) -> float:
     """The mean over all target frames. The hosts share the examples, so every host must call it."""
     scores = []
     for index in range(jax.process_index(), len(examples), jax.process_count()):
         example = examples[index]
         frames = interpolate(example.first, example.last, example.times)
-        scores += [psnr(frame, target) for frame, target in zip(frames, example.targets, strict=True)]
+        scores += [metric(frame, target) for frame, target in zip(frames, example.targets, strict=True)]
     total, count = from_all_hosts([sum(scores), len(scores)]).sum(axis=0)
     return float(total / count)
 

@@ -13,6 +13,7 @@ from jaxvfi.files import write_atomically
 from jaxvfi.models.contract import Model, Variables
 from jaxvfi.models.registry import build_model, model_settings
 from jaxvfi.weights.checks import check_numbers, check_settings, check_variables, checksum
+from jaxvfi.weights.migrations import migrated
 
 FORMAT_VERSION = 1
 _UNREADABLE = (
@@ -37,7 +38,7 @@ def load_weights(path: Path, *, check: bool = True) -> tuple[Model, Variables]:
     try:
         with safetensors.safe_open(path, "numpy") as file:
             header = json.loads((file.metadata() or {})["jaxvfi"])
-            version, settings = header["format_version"], dict(header["model"])
+            version, settings = header["format_version"], migrated(header["model"])
             arrays = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
         variables = unflatten_dict(arrays, sep="/")
     except _UNREADABLE as error:

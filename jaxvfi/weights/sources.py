@@ -1,6 +1,7 @@
 """From anything that users may give as MODEL to a module and its variables."""
 
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 from jaxvfi.errors import UserError, suggestion
@@ -15,7 +16,10 @@ RUN_WEIGHTS = "weights.safetensors"
 """The file in a training directory that stands for it."""
 
 _NAMED: dict[str, Callable[[], tuple[Model, Variables]]] = {
-    "swift": lambda: load_weights(Path(__file__).with_name("swift.safetensors"), check=False),
+    **{
+        name: partial(load_weights, Path(__file__).with_name(f"{name}.safetensors"), check=False)
+        for name in ("swift", "swift-psnr")
+    },
     "rife-4.26": official_rife,
     "blend": lambda: (Blend(), {}),
     "dis": lambda: (FlowBlend(), {}),

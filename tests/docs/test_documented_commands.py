@@ -41,9 +41,7 @@ STAND_INS = {
         "long.mp4": "in.mp4",
         "swift.pack": "packed.pack",
         "clips.pack": "packed.pack",
-        "runs/swift_start": "swift",
     },
-    **{f"runs/{run}/latest.safetensors": "swift" for run in range(2, 6)},
 }
 # A run starts only from weights that suit its config.
 STARTS = STAND_INS | {"rife-4.26": "runs/rife4", "runs/rife": "runs/rife3"}

@@ -4,10 +4,12 @@ import pytest
 from numpy.lib.stride_tricks import sliding_window_view
 
 from jaxvfi.models.baselines import Blend
-from jaxvfi.models.contract import Prediction
+from jaxvfi.models.contract import Candidate, Prediction
+from jaxvfi.ops.resize import resize_to
 from jaxvfi.training import losses
 from jaxvfi.training.config import LossConfig, OptimizerConfig
 from jaxvfi.training.optimizers import build_optimizer
+from jaxvfi.training.perceptual import perceptual_terms
 from tests.pictures import panning
 
 FRAME, TARGET = np.random.default_rng(0).random((2, 2, 12, 16, 3), np.float32)
@@ -87,3 +89,45 @@ def test_muon_evens_out_a_kernels_directions():
     singular = np.linalg.svd(np.reshape(updates["kernel"], (-1, 3)), compute_uv=False)
     assert singular.max() < 2 * singular.min()
     assert updates["bias"][0] == pytest.approx(-updates["bias"][1])
+
+
+def test_selection_leads_to_an_unlikely_candidate_that_explains_the_target():
+    def loss(logit):
+        odds = jax.nn.sigmoid(logit) * np.ones((2, 6, 8, 1))
+        right = resize_to(TARGET, 6)
+        return losses.selection(
+            (Candidate(odds, (1 - right, right)), Candidate(1 - odds, (right + 0.3,))), TARGET
+        )
+
+    assert loss(-6.0) > loss(0.0) > loss(6.0) > 0
+    assert jax.grad(loss)(-6.0) < 10 * jax.grad(loss)(2.0) < 0
+
+
+def test_the_perceptual_terms_and_their_gradient_match_pytorch(vgg, torch):
+    frame, target = (picture[None] / np.float32(255) for picture in panning(24, 32, [0, 2]))
+
+    def features(picture):
+        x = (picture[:, 4:20, 8:24] - torch.tensor([0.485, 0.456, 0.406])) / torch.tensor(
+            [0.229, 0.224, 0.225]
+        )
+        x = x.permute(0, 3, 1, 2)
+        for name in ("relu1_1", "relu1_2", "relu2_1", "relu2_2", "relu3_1"):
+            kernel, bias = map(torch.tensor, vgg[name])
+            x = torch.max_pool2d(x, 2) if name in ("relu2_1", "relu3_1") else x
+            x = torch.conv2d(x, kernel.permute(3, 2, 0, 1), bias, padding=1).relu()
+            if name in ("relu1_2", "relu2_2", "relu3_1"):
+                yield torch.nn.functional.normalize(x[0].flatten(1), dim=0)
+
+    made = torch.tensor(frame, requires_grad=True)
+    pairs = list(zip(features(made), features(torch.tensor(target)), strict=True))
+    distance = sum((a - b).square().sum(0).mean() for a, b in pairs)
+    gram = sum((a @ a.T - b @ b.T).norm() / a.shape[1] for a, b in pairs)
+    (distance + 2 * gram).backward()
+
+    def ours(frame):
+        terms = perceptual_terms(frame, target, 16)
+        return terms["perceptual"] + 2 * terms["gram"], terms
+
+    gradient, terms = jax.jit(jax.grad(ours, has_aux=True))(frame)
+    assert terms == pytest.approx({"perceptual": distance.item(), "gram": gram.item()}, rel=1e-4)
+    np.testing.assert_allclose(gradient, made.grad, atol=1e-3 * np.abs(gradient).max())

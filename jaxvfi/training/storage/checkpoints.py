@@ -39,6 +39,8 @@ class Progress:
     last_psnr: float | None = None
     best_psnr: float | None = None
     best_step: int | None = None
+    best_lpips: float | None = None
+    """Only for a run with a perceptual loss, whose best weights are those with the lowest."""
 
 
 class Checkpoints:

@@ -14,11 +14,11 @@ from jaxvfi.errors import UserError
 from jaxvfi.files import write_atomically, write_json
 from jaxvfi.training.config import Config, build_config, config_table, differences
 from jaxvfi.training.hosts import on_primary
-from jaxvfi.training.recipes import read_toml
+from jaxvfi.training.recipes import STORED_HEADER, read_toml
 from jaxvfi.training.storage.checkpoints import Checkpoints, Progress
 from jaxvfi.weights.sources import RUN_WEIGHTS
 
-_HEADER = b"# The resolved config of the run in this directory."
+_HEADER = STORED_HEADER.encode()
 _LOCK = ".lock"
 _DATA_PATHS = ("data.path", "data.val_path")
 

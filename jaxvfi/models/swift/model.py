@@ -12,25 +12,41 @@ from flax import linen as nn
 from jaxvfi.errors import UserError
 from jaxvfi.flow.settings import FlowSettings
 from jaxvfi.models.contract import Frames, HostFlow, Model, Prediction, Times
-from jaxvfi.models.swift_cues import PairCues, pair_cues
-from jaxvfi.models.swift_polish import Polish
-from jaxvfi.models.swift_render import render
-from jaxvfi.models.swift_stages import CoarseStage, FineStage
+from jaxvfi.models.swift.coarse import CoarseStage
+from jaxvfi.models.swift.cues import PairCues, grey, pair_cues
+from jaxvfi.models.swift.detail import detail_level
+from jaxvfi.models.swift.fine import FineStage
+from jaxvfi.models.swift.placing import salience
+from jaxvfi.models.swift.polish import Polish
+from jaxvfi.models.swift.render import render, render_softly
 from jaxvfi.ops.resize import average_pool
 
 
 class Swift(Model):
     kind: ClassVar[str] = "swift"
 
-    flow: FlowSettings = FlowSettings(min_shrink=2, max_pixels=140_000)
+    flow: FlowSettings = FlowSettings(
+        min_shrink=4,
+        max_pixels=140_000,
+        dis_patch_stride=5,
+        dis_descent_steps=8,
+        dis_refinement_steps=0,
+        dis_recovery_radius=12,
+        dis_global_seed=True,
+        match_reach=64,
+    )
     coarse_widths: tuple[int, ...] = (48, 64, 96)
     """Channels at 1/2, 1/4, ... of the flow's resolution."""
     coarse_depths: tuple[int, ...] = (1, 2, 3)
-    reaches: tuple[int, ...] = (3, 10)
+    reaches: tuple[int, ...] = (5,)
     """How far away, in flow vectors, candidate motions are borrowed from."""
+    splats: bool = True
+    """Flow is also pushed forward to time t, and one motion wins where the candidates disagree."""
+    keeps_detail: bool = True
+    """New frames get their sources' fine detail. Otherwise they are softened where that raises PSNR."""
     fine_width: int = 32
     fine_depth: int = 2
-    avoids_overlays: bool = False
+    avoids_overlays: bool = True
     """Extra cues keep still things, such as captions, in place and out of what moves behind them."""
     polish_depth: int = 0
     """Layers of a last stage for small frames, whose flow is at half resolution. 0 leaves it out."""
@@ -42,6 +58,8 @@ class Swift(Model):
     def __post_init__(self) -> None:
         if not 0 < len(self.coarse_widths) == len(self.coarse_depths):
             raise UserError("coarse_widths and coarse_depths need one entry each for every level.")
+        if self.polish_depth and self.keeps_detail:
+            raise UserError("polish_depth needs keeps_detail = false, as in the config swift_psnr.")
         super().__post_init__()
 
     @property
@@ -54,7 +72,16 @@ class Swift(Model):
 
     def encode(self, frame0: Frames, frame1: Frames, flow: HostFlow | None, train: bool) -> PairCues:
         assert flow is not None
-        return pair_cues(frame0, frame1, flow)
+        pair = pair_cues(frame0, frame1, flow)
+        if self.splats:
+            saliences = map(salience, pair.coarse, pair.coarse[::-1], pair.tracks, (1, -1))
+            pair = replace(pair, saliences=tuple(saliences))
+        if self.keeps_detail:
+            stride = frame0.shape[1] // flow.shape[1]
+            pair = replace(
+                pair, details=tuple(detail_level(grey(frame), stride) for frame in (frame0, frame1))
+            )
+        return pair
 
     @nn.compact
     def synthesize(
@@ -73,16 +100,23 @@ class Swift(Model):
 
         def predict(pair: PairCues) -> Prediction:
             enlarged = frame0.shape[1] > pair.fine[0].shape[1]
-            recipe = fine(pair, coarse(pair, t), t, enlarged)
-            polishes = self.polish_depth and not enlarged
-            # Not in training, which would learn to undo it.
-            favours_still = self.avoids_overlays and not train
-            return render(frame0, frame1, recipe, t, pair, polish if polishes else None, favours_still)
+            choice = coarse(pair, t)
+            recipe = fine(pair, choice, t, enlarged)
+            if self.keeps_detail:
+                made = render(frame0, frame1, recipe, t, pair)
+            else:
+                polishes = self.polish_depth and not enlarged
+                # Not in training, which would learn to undo it.
+                favours_still = self.avoids_overlays and not train
+                made = render_softly(
+                    frame0, frame1, recipe, t, pair, polish if polishes else None, favours_still
+                )
+            return replace(made, stage_flows=(made.flow,), candidates=choice.candidates if train else ())
 
         prediction = predict(encoded)
-        prediction = replace(prediction, stage_flows=(prediction.flow,))
-        if train:
+        if train and self.flow.training_stride == 2:
             # Crops come with half-resolution flow, as small frames do. This pass teaches the large ones.
             flow = average_pool(encoded.flow * (frame0.shape[1] // encoded.flow.shape[1]), 2)
-            prediction = replace(prediction, stage_frames=(predict(pair_cues(frame0, frame1, flow)).frame,))
+            large = predict(self.encode(frame0, frame1, flow, train))
+            prediction = replace(prediction, stage_frames=(large.frame,))
         return prediction

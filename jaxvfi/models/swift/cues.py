@@ -43,6 +43,10 @@ class PairCues:
     """The share of the pixels in each fine cell that are the same in both frames."""
     overlay: Plane
     """The mean of the fine frames, in grey."""
+    saliences: tuple[Plane, ...] = ()
+    """For a model that splats: which coarse pixels are in front."""
+    details: tuple[Plane, ...] = ()
+    """For a model that keeps detail: how much the frames have at each coarse pixel."""
 
     @property
     def flow(self) -> Float[Array, "b h w 4"]:
@@ -88,6 +92,10 @@ def phases(plane: Plane) -> list[Plane]:
     return [plane[:, row::2, column::2] for row in (0, 1) for column in (0, 1)]
 
 
+def time_plane(t: Times, like: Plane) -> Plane:
+    return jnp.broadcast_to(4 * t - 2, like.shape)
+
+
 def grey(frame: Frames) -> Plane:
     return hold(channel_sum(frame) / 3)
 
@@ -105,7 +113,7 @@ def squash(value: Array) -> Array:
     return value * lax.rsqrt(1 + jnp.abs(value))
 
 
-def meet(pictures: tuple[Array, Array], velocity: Velocity, t: Times) -> tuple[Array, Array]:
+def meet(pictures: tuple[Array, ...], velocity: Velocity, t: Times) -> tuple[Array, Array]:
     """Both pictures moved to time t. They are evidence, so no gradient flows back to the velocity."""
     x, y = lax.stop_gradient(velocity)
     return warp_by(pictures[0], -t * x, -t * y), warp_by(pictures[1], (1 - t) * x, (1 - t) * y)
@@ -117,8 +125,17 @@ def visibility(pair: PairCues, velocity: Velocity, t: Times) -> list[Array]:
     cues = []
     for track, share in zip(meet(pair.tracks, velocity, t), (-t, 1 - t), strict=True):
         own_velocity, doubts = jnp.split(track, 2, axis=-1)
-        cues += [doubts, motion_scale(distance(own_velocity, vectors)), outside(share * vectors)]
+        cues += [
+            *jnp.split(doubts, 2, axis=-1),
+            motion_scale(distance(own_velocity, vectors)),
+            outside(share * vectors),
+        ]
     return cues
+
+
+def beyond(x: Plane, y: Plane, share: Times) -> Plane:
+    """1 where that share of a velocity leads out of the frame."""
+    return outside(share * lax.stop_gradient(jnp.concatenate([x, y], axis=-1)))
 
 
 def overlays(
@@ -139,7 +156,7 @@ def lucas_kanade(first: Plane, last: Plane, t: Times, pool: int) -> tuple[Veloci
 
     The results are on a grid `pool` times coarser than the inputs, in the inputs' pixels.
     """
-    left, right, above, below = cross(t * first + (1 - t) * last)
+    left, right, above, below = cross(hold(t * first + (1 - t) * last))
     dx, dy, error = hold((right - left) / 2), hold((below - above) / 2), first - last
     products = (dx * dx, dx * dy, dy * dy, dx * error, dy * error)
     xx, xy, yy, xe, ye = (smooth(average_pool(hold(product), pool)) for product in products)

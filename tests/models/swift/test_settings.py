@@ -1,7 +1,9 @@
 from dataclasses import replace
 
 import numpy as np
+import pytest
 
+from jaxvfi import UserError
 from jaxvfi.flow.estimate import luma, pair_flow
 from jaxvfi.flow.settings import FlowSettings
 from jaxvfi.models.contract import variable_shapes
@@ -10,7 +12,17 @@ from tests.pictures import panning
 
 
 def test_the_polish_that_training_uses_exists_however_coarse_the_flow():
-    assert "polish" in variable_shapes(Swift(flow=FlowSettings(min_shrink=4), polish_depth=1))["params"]
+    assert (
+        "polish"
+        in variable_shapes(Swift(flow=FlowSettings(min_shrink=4), polish_depth=1, keeps_detail=False))[
+            "params"
+        ]
+    )
+
+
+def test_a_polish_that_would_not_run_is_refused():
+    with pytest.raises(UserError, match="keeps_detail"):
+        Swift(polish_depth=1)
 
 
 def test_only_large_frames_get_the_hastier_flow():

@@ -1,13 +1,15 @@
 """swift's only work at full resolution: warp, blend and filter as its networks have decided."""
 
 import jax.numpy as jnp
+from flax import linen as nn
 from flax import struct
 from jax import lax
 
 from jaxvfi.models.contract import Frames, Prediction, Times
 from jaxvfi.models.layers import Features
-from jaxvfi.models.swift_cues import PairCues, Plane, grey
-from jaxvfi.models.swift_polish import Draft, Polish
+from jaxvfi.models.swift.cues import PairCues, Plane, grey
+from jaxvfi.models.swift.detail import missing_detail
+from jaxvfi.models.swift.polish import Draft, Polish
 from jaxvfi.ops.channels import hold
 from jaxvfi.ops.chroma import share_colour
 from jaxvfi.ops.resize import average_pool, enlarge
@@ -19,6 +21,10 @@ _QUANTUM = 4e-6
 # Captions that flicker are worse than their squared error says, so a doubt is settled in their favour.
 _FAVOURED_ODDS = 50
 _USUAL_SHARPNESS = 0.6
+_CUBIC_SHARPNESS = 0.75
+"""With this much of `_sampling_loss` put back, bilinear sampling has the taps of bicubic."""
+_FURTHER_DETAIL = 0.4
+"""The network may add to the restoring of detail but not withhold it, which every loss would favour."""
 
 
 @struct.dataclass
@@ -31,14 +37,33 @@ class Recipe:
     tolerance: Plane
     """A pixel stays still where the inputs' squared difference is well below this."""
     sharpness: Plane
-    """How much of the blur of bilinear sampling to undo, beyond the usual share."""
+    """How much detail to restore, beyond the usual share."""
     softness: list[Plane]
-    """How much of the finest two bands of detail to remove, where the motion is in doubt."""
+    """How much of the finest two bands of detail to remove, where the motion is in doubt; or nothing."""
     features: Features
     """What the fine stage decided from, for the polish."""
+    details: tuple[Plane, ...]
+    """How much fine detail each frame has where a pixel comes from, on a grid twice as coarse."""
 
 
-def render(
+def render(frame0: Frames, frame1: Frames, recipe: Recipe, t: Times, pair: PairCues) -> Prediction:
+    """A frame with as much fine detail as its sources."""
+    parts, mask = _at_full_size(recipe, frame0)
+    flow = jnp.concatenate(parts, axis=-1)
+    blend = hold(warp_and_blend(frame0, frame1, flow, mask))
+    sharpening = hold(_CUBIC_SHARPNESS * _sampling_loss(grey(blend), parts, mask))
+    still = _stillness(recipe, pair, _QUANTUM)
+    frame = _held_still(share_colour(blend, pair.blockiness) + sharpening, frame0, frame1, t, still)
+
+    early, late = recipe.details
+    wanted = late + lax.stop_gradient(average_pool(recipe.mask, 2)) * (early - late)
+    detail = hold(
+        missing_detail(grey(frame), wanted, 1 + _FURTHER_DETAIL * nn.sigmoid(2 * recipe.sharpness + 1))
+    )
+    return Prediction(frame + detail, flow, mask, extras={"still": still, "detail": detail})
+
+
+def render_softly(
     frame0: Frames,
     frame1: Frames,
     recipe: Recipe,
@@ -47,10 +72,10 @@ def render(
     polish: Polish | None,
     favours_still: bool,
 ) -> Prediction:
-    """`favours_still` raises the odds that a pixel stays if it is exactly the same in both frames."""
+    """A frame with the least squared error. `favours_still` raises the odds that an unchanged pixel stays."""
     factor = frame0.shape[1] // recipe.mask.shape[1]
-    parts = [enlarge(factor * part, factor) for part in recipe.flow]
-    flow, mask = jnp.concatenate(parts, axis=-1), hold(enlarge(recipe.mask, factor))
+    parts, mask = _at_full_size(recipe, frame0)
+    flow = jnp.concatenate(parts, axis=-1)
     if polish:
         warped0, warped1 = warp_pair(frame0, frame1, flow, "cubic")
         blend = hold(warped1 + mask * (warped0 - warped1))
@@ -69,12 +94,26 @@ def render(
         # The detail is grey, so it may come last, which saves a pass over the frame.
         moving = share_colour(blend, pair.blockiness) + detail
 
-    tolerance = enlarge(recipe.tolerance, factor)
     doubt = jnp.where(favours_still & (pair.change == 0), _QUANTUM / _FAVOURED_ODDS, _QUANTUM)
-    still = hold(tolerance / (tolerance + jnp.square(pair.change) + doubt))
-    frame = hold(moving + still * (frame0 + t * (frame1 - frame0) - moving))
+    still = _stillness(recipe, pair, doubt)
     extras = {"still": still, "sharpness": sharpness, "softness": recipe.softness[0]}
-    return Prediction(frame, flow, mask, extras=extras)
+    return Prediction(_held_still(moving, frame0, frame1, t, still), flow, mask, extras=extras)
+
+
+def _at_full_size(recipe: Recipe, like: Frames) -> tuple[list[Plane], Plane]:
+    """The flow and the mask."""
+    factor = like.shape[1] // recipe.mask.shape[1]
+    return [enlarge(factor * part, factor) for part in recipe.flow], hold(enlarge(recipe.mask, factor))
+
+
+def _stillness(recipe: Recipe, pair: PairCues, doubt: Plane | float) -> Plane:
+    """The network decides, from a pixel's surroundings, how much it may change and still count as still."""
+    tolerance = enlarge(recipe.tolerance, pair.change.shape[1] // recipe.tolerance.shape[1])
+    return hold(tolerance / (tolerance + jnp.square(pair.change) + doubt))
+
+
+def _held_still(moving: Frames, frame0: Frames, frame1: Frames, t: Times, still: Plane) -> Frames:
+    return hold(moving + still * (frame0 + t * (frame1 - frame0) - moving))
 
 
 def _sampling_loss(picture: Plane, flow: list[Plane], mask: Plane) -> Plane:

@@ -10,8 +10,8 @@ from jaxtyping import Array, Float
 
 from jaxvfi.models.contract import Frames, Times
 from jaxvfi.models.layers import Features
-from jaxvfi.models.swift_cues import Plane, phases, squash
-from jaxvfi.models.swift_layers import Head, Hourglass
+from jaxvfi.models.swift.cues import Plane, phases, squash
+from jaxvfi.models.swift.layers import Head, Hourglass
 from jaxvfi.ops.channels import hold, join, planes
 from jaxvfi.ops.stencils import cross, smooth
 from jaxvfi.ops.warp import warp

@@ -82,7 +82,8 @@ class Head(nn.Module):
         conv = _cell_layer(
             4 * self.planes, 1, dtype=self.dtype, kernel_init=nn.initializers.zeros, name="conv"
         )
-        cells = hold(jnp.moveaxis(hold(conv(x).astype(jnp.float32)), -1, 0))
-        cells = cells.reshape(-1, 2, 2, batch, height, width).transpose(0, 3, 4, 1, 5, 2)
-        planes = cells.reshape(-1, batch, 2 * height, 2 * width, 1)[:, :, : size[0], : size[1]]
-        return [hold(plane) for plane in jnp.unstack(hold(planes))]
+        cells = hold(conv(x).astype(jnp.float32)).reshape(batch, height, width, self.planes, 2, 2)
+        planes = (hold(plane.swapaxes(2, 3)) for plane in jnp.unstack(cells, axis=3))
+        return [
+            hold(plane.reshape(batch, 2 * height, 2 * width, 1)[:, : size[0], : size[1]]) for plane in planes
+        ]

@@ -1,0 +1,66 @@
+"""Host flow pushed forward to time t.
+
+Looking flow up at the new frame's own pixels cannot find a thing that has left its outline: at that place
+both frames show only its ground.
+"""
+
+from typing import NamedTuple
+
+import jax.numpy as jnp
+from jaxtyping import Array, Float
+
+from jaxvfi.models.contract import Frames, Times
+from jaxvfi.models.swift.cues import Plane, distance
+from jaxvfi.ops import splat
+from jaxvfi.ops.channels import hold
+from jaxvfi.ops.stencils import neighbours, smooth
+from jaxvfi.ops.warp import warp
+
+Track = Float[Array, "b h w 4"]
+
+_GROUND_DISTANCE = 5
+"""In flow vectors."""
+_USUAL_ERROR = 0.1
+_MOST_SALIENCE = 4
+
+
+class Placed(NamedTuple):
+    """What one frame's pixels bring to each place at time t."""
+
+    velocity: Float[Array, "b h w 2"]
+    salience: Plane
+    signs: list[Array]
+
+
+def salience(source: Frames, target: Frames, track: Track, direction: int) -> Plane:
+    """How much better its own motion explains a pixel than the motion around it does.
+
+    It stands in for depth: what moves against its surroundings, and is seen in both frames, is in front.
+    Ground that gets covered is explained badly by the motion around it too, but it does not stand out.
+    """
+    flow, colour_doubt, motion_doubt = hold(direction * track[..., :2]), track[..., 2:3], track[..., 3:]
+    without = jnp.minimum(distance(source, warp(target, _around(flow))), distance(source, _around(source)))
+    gain = jnp.log((without + _USUAL_ERROR) / (jnp.exp(colour_doubt - 3.5) + _USUAL_ERROR))
+    gain = hold(gain - 0.1 * jnp.maximum(motion_doubt, 0))
+    return 0.7 * (gain + smooth(gain))
+
+
+def _around(image: Float[Array, "b h w c"]) -> Float[Array, "b h w c"]:
+    """The median of the four diagonal neighbours at `_GROUND_DISTANCE`."""
+    pairs = [neighbours(hold(side), 2, _GROUND_DISTANCE) for side in neighbours(image, 1, _GROUND_DISTANCE)]
+    lows, highs = ([pick(*pair) for pair in pairs] for pick in (jnp.minimum, jnp.maximum))
+    return hold((jnp.maximum(*lows) + jnp.minimum(*highs)) / 2)
+
+
+def place(track: Track, salience: Plane, share: Times, elsewhere: Float[Array, "b h w 2"]) -> Placed:
+    """Move a frame's pixels by `share` of their velocity. Holes take the velocity `elsewhere`."""
+    exact = hold(splat.splat(share * track[..., :2], 0.5 + salience / (2 * _MOST_SALIENCE)))
+    wide = splat.dilate(exact)
+    velocity, doubts = jnp.split(splat.carried(wide, track), 2, axis=-1)
+    front = hold(splat.carried(wide, salience))
+    own = jnp.where(splat.landed(exact), splat.carried(exact, salience), -2)
+    return Placed(
+        hold(jnp.where(splat.landed(wide), velocity, elsewhere)),
+        front,
+        [*jnp.split(doubts, 2, axis=-1), 2 * front, 2 * own],
+    )
