@@ -82,12 +82,7 @@ def new_name(paths: list[Path], timing: Timing, wishes: Encoding) -> Path:
     name = _beside(paths, timing, wishes)
     stem, suffix = (name.stem, name.suffix) if _suffix(paths[0], wishes, len(paths)) else (name.name, "")
     others = (name.with_name(f"{stem}-{number}{suffix}") for number in itertools.count(2))
-    return next(path for path in itertools.chain([name], others) if not _is_taken(path))
-
-
-def _is_taken(path: Path) -> bool:
-    """A folder that holds only an interrupted job is not."""
-    return path.is_symlink() or (path.exists() and not (path / ".jaxvfi-partial").exists())
+    return next(path for path in itertools.chain([name], others) if not os.path.lexists(path))
 
 
 def _beside(paths: list[Path], timing: Timing, wishes: Encoding) -> Path:

@@ -90,3 +90,19 @@ def test_an_endless_pipe_ends_quietly_when_its_reader_leaves():
         messages = job.stderr.read().decode()
     assert job.wait() == 0
     assert not any(word in messages.lower() for word in ("error", "traceback", "pipe"))
+
+
+@pytest.mark.slow
+def test_memory_does_not_grow_with_the_length_of_a_pipe():
+    def peak_megabytes(seconds):
+        maker = f"ffmpeg -v error -f lavfi -i testsrc2=s=320x180 -f lavfi -i sine -t {seconds} -c:v rawvideo"
+        line = f'{maker} -c:a pcm_s16le -f nut - | "$0" -m jaxvfi interpolate - -o - --model blend >/dev/null'
+        measure = "import resource, subprocess, sys; subprocess.check_call(sys.argv[1:])"
+        measure += "; print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
+        return (
+            int(subprocess.check_output([sys.executable, "-c", measure, "sh", "-c", line, sys.executable]))
+            / 1024
+        )
+
+    # The longer input alone is 130 MB.
+    assert peak_megabytes(6) + 30 > peak_megabytes(60)

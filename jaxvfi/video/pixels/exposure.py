@@ -27,7 +27,7 @@ def develop(
             exposure = _Exposure(moment, frame, layout, space)
         else:
             exposure.add(frame, moment.weight)
-    if exposure:
+    if exposure and exposure.moment.weight:
         yield exposure.moment, exposure.result()
 
 

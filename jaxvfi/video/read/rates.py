@@ -47,12 +47,10 @@ def usual_rate(stream: av.VideoStream, packets: Iterator[av.Packet], samples: tu
                 stream.codec_context.field_order > _PROGRESSIVE and is_common(1 / rate / 2)
             ):
                 return rate
-    if (
-        trusted
-        and trusted[0] <= max(coded, Fraction(60))
-        and abs(min(steps) * tick * trusted[0] - 1) < _TOLERANCE
-    ):
-        return trusted[0]  # It is mostly still, and moves at the rate that it states.
+    # It may be mostly still, and move at a rate that it states, or at that of its clock.
+    for rate in [*trusted, 1 / tick] if max(steps) > 2 * min(steps) else []:
+        if rate <= max(coded, Fraction(60)) and 1 - _TOLERANCE < min(steps) * tick * rate < 4:
+            return rate
     usual = statistics.median_low(steps)
     alike = [
         step for step in steps if abs(step - usual) <= max(usual / 2, 1 if usual < 4 and tick < 0.01 else 0)

@@ -37,15 +37,18 @@ def unflagged_field_order(recording: Recording, begin: Fraction, end: Fraction |
 
 
 def _combed_sample(recording: Recording, start: Fraction) -> list[np.ndarray]:
-    """Empty unless one of the first few frames combs, which spares other videos the rest."""
+    """Empty unless some of the first few frames comb and others do not. That spares most videos."""
     greys: list[np.ndarray] = []
-    reformatter, combs = VideoReformatter(), False
+    combs: list[float] = []
+    reformatter = VideoReformatter()
     with closing(decode(recording, start, each_field=False)) as frames:
         for decoded in itertools.islice(frames, _SAMPLE):
-            if decoded.frame.height > _TALLEST or (len(greys) == _GLANCE and not combs):
+            if decoded.frame.height > _TALLEST or (
+                len(greys) == _GLANCE and max(combs) < max(_VISIBLE_COMBING, 1.5 * min(combs))
+            ):
                 return []
             greys.append(grey := reformatter.reformat(decoded.frame, format="gray", threads=1).to_ndarray())
             if grey.shape != greys[0].shape:
                 return []
-            combs = combs or combing(field_rows(grey, 0), field_rows(grey, 1)) >= _VISIBLE_COMBING
+            combs.append(combing(field_rows(grey, 0), field_rows(grey, 1)))
     return greys

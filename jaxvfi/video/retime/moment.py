@@ -14,5 +14,6 @@ class Moment:
     index: int
     """The output frame that shows it. With motion blur, several moments share one."""
     weight: float = 1.0
+    """Zero withdraws a frame that was begun before the source was known to end."""
     restarts: bool = False
     """The frame's earlier moments turned out to lie before a cut."""

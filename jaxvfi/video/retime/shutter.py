@@ -29,11 +29,17 @@ def expose(
 
     `time_of` gives the source time of an output frame's number, and `count` the frames until an end.
     """
-    index, restarts = 0, False
+
+    def exists(index: int, final: SourceFrame | None) -> bool:
+        if final is None:
+            return index < count(None)
+        return index < count(final.end) or (index < count(None) and time_of(Fraction(index)) < final.time)
+
+    index, begun, restarts = 0, -1, False
     for first, last in intervals:
         is_held = last is None or last.follows_cut or last.frame is first.frame
         density = None
-        while index < count(None if last else first.end):
+        while exists(index, None if last else first):
             opens, centre, closes = (time_of(index + side * share / 2) for side in (-1, 0, 1))
             if last and opens >= last.time:
                 break
@@ -49,12 +55,14 @@ def expose(
                     yield Moment(
                         first.frame, last.frame, min(t, 1), index, float(length), restarts and not sample
                     )
-            restarts = False
+            begun, restarts = index, False
             if last and closes > last.time and not (last.follows_cut and centre < last.time):
                 restarts = last.follows_cut
                 break
             index += 1
         else:
+            if not exists(begun, None if last else first):
+                yield Moment(first.frame, first.frame, 0, begun, weight=0, restarts=True)
             return
 
 

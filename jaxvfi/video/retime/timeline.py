@@ -60,7 +60,8 @@ class Timeline:
             moments = self._sample(intervals)
         last_new = -1
         for moment in moments:
-            summary.frames = moment.index + 1
+            summary.frames = moment.index + bool(moment.weight)
+            summary.new_frames -= not moment.weight and moment.index == last_new
             if moment.t and moment.index > last_new:
                 summary.new_frames, last_new = summary.new_frames + 1, moment.index
             yield moment

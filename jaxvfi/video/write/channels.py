@@ -70,7 +70,7 @@ def _read_back(choice: SoundFormat, kind: ContainerKind) -> av.AudioLayout | Non
     try:
         with av.open(file, "w", kind.muxer) as trial:
             stream = choice.add_to(trial)
-            silence = av.AudioFrame(stream.format.name, choice.layout, 4096)
+            silence = av.AudioFrame(stream.format.name, choice.layout, 32_768)
             silence.sample_rate, silence.pts = choice.rate, 0
             for plane in silence.planes:
                 plane.update(bytes(plane.buffer_size))

@@ -92,3 +92,14 @@ def test_a_ramp_with_blur_resumes_to_the_same_frames(moving, tmp_path):
     assert interpolate_video(moving, tmp_path / "out.mp4", **options).reused_frames == 120
     interpolate_video(moving, tmp_path / "whole.mp4", **options)
     np.testing.assert_array_equal(read(tmp_path / "out.mp4"), read(tmp_path / "whole.mp4"))
+
+
+@pytest.mark.parametrize(
+    "options", [{"loop": True}, {"speed": 5}, {"fps": 7}, {"duration": 0.3}, {"factor": 3}]
+)
+def test_blur_leaves_the_number_of_frames(options):
+    frames = squares(range(12))[:, :32, :32]
+    sharp, blurred = (
+        list(interpolate_frames(frames, model="blend", shutter=angle, **options)) for angle in (0, 360)
+    )
+    assert len(sharp) == len(blurred)
