@@ -22,7 +22,10 @@ _LEAP = 10.0
 _JITTER = 0.005
 _PADDING = 0.1
 """Encoders add up to this much to the ends of a sound track, so it may be cut at a join."""
+_DROPOUT_SKEW = 0.7
 _AUDIBLE_SLIP = 0.03
+_GAP_STEPS = 1.75
+"""A step this many times the one before means that frames are missing."""
 _SKEW_PACKETS = 15
 """How many frames apart the tracks can be in the file at a join."""
 
@@ -42,6 +45,7 @@ class _Run:
     """Where the demuxer missed some bytes."""
     seams: list[float] = field(default_factory=list)
     """Where it only seemed to, because another recording begins."""
+    gaps: list[float] = field(default_factory=list)
     part: int = 0
     offset: float = 0.0
 
@@ -53,7 +57,7 @@ class _Track:
         self._count = self._position = 0
         self._last: float | None = None
         self._waiting: av.Packet | None = None
-        self._flagged_at, self._flagged_position = -math.inf, -1
+        self._flagged_at, self._flagged_position, self._gap_at = -math.inf, -1, -math.inf
 
     def add(self, following: av.Packet | None) -> None:
         """Each packet waits for the next, which tells a single wrong stamp from a step of the clock."""
@@ -95,8 +99,13 @@ class _Track:
         if run and last is not None and now is not None:
             leapt = self._may_leap and self.kind != "other" and now > run.end + _LEAP
             jumped = leapt or (now <= last if self.kind == "video" else now < last - _JITTER)
+            if not jumped and now - last > _GAP_STEPS * run.step > 0:
+                self._gap_at = self._count
+                run.gaps.append(last)
             run.step = run.step if jumped or not self._may_leap else now - last
-        may_be_seam = self.kind == "video" and (jumped or packet.is_keyframe)
+        may_be_seam = self.kind == "video" and (
+            jumped or (packet.is_keyframe and self._count - self._gap_at >= 3)
+        )
         if run and run.flagged and may_be_seam and self._count - self._flagged_at < 3:
             run.seams.append(run.flagged.pop())
         if not run or jumped or (self.kind != "video" and abs(time - run.end) > _JITTER):
@@ -152,6 +161,8 @@ class FileClock:
         _set_offsets(parts, sounds)
         for run in (run for track in others for run in track.runs):
             run.offset = parts[run.part].offset
+        for runs in sounds:
+            _flag_dropouts(runs, parts)
         seams = [part.end + part.offset for part in parts[:-1]]
         seams = sorted(seams + [time + part.offset for part in parts for time in part.seams])
         return cls(
@@ -217,6 +228,17 @@ def _set_offsets(parts: list[_Run], sounds: list[list[_Run]]) -> None:
         ]
         if (overlap := max(overlaps, default=0)) > _PADDING:
             part.offset += math.ceil(overlap / before.step - 0.5) * before.step if before.step else overlap
+
+
+def _flag_dropouts(sound: list[_Run], parts: list[_Run]) -> None:
+    """Picture and sound that stop together were lost, even if the demuxer's counters happen to agree."""
+    for before, after in itertools.pairwise(sound):
+        if before.part == after.part and after.start - before.end > _PADDING:
+            part = parts[before.part]
+            index = bisect.bisect(part.gaps, before.end - _DROPOUT_SKEW)
+            part.flagged += [
+                time for time in part.gaps[index : index + 1] if time < after.start + _DROPOUT_SKEW
+            ]
 
 
 def _steps(runs: list[_Run]) -> list[tuple[int, float]]:

@@ -157,7 +157,9 @@ class _Window:
             return change < _NOISE
         sides = (range(index - _LONGEST_RUN, index), range(index + 1, index + _LONGEST_RUN + 1))
         peaks = [max(filter(math.isfinite, map(self._change, side)), default=0) for side in sides]
-        return change < _MOST_DOUBTFUL_SHARE * min(filter(None, peaks), default=0)
+        # At either end of the video, one side has to do.
+        is_inside = index > _LONGEST_RUN and self.has(index + _LONGEST_RUN)
+        return change < _MOST_DOUBTFUL_SHARE * (min(peaks) if is_inside else max(peaks))
 
     def _run(self, index: int) -> int:
         for length in range(_LONGEST_RUN, 0, -1):

@@ -132,3 +132,20 @@ def test_a_recording_that_begins_between_key_frames(tmp_path, capsys):
     assert "before the first key frame" in capsys.readouterr().err
     assert len(frame_times(output)) == 60
     assert_in_step(output, 1)
+
+
+def test_a_dropout_that_ends_at_a_key_frame_is_no_seam(tmp_path):
+    source = flash_and_beep(tmp_path / "in.ts", "-g 25 -bf 0 -an")
+    starts, content = [start for _, start in packets(source, "v")], source.read_bytes()
+    source.write_bytes(content[: starts[15]] + content[starts[25] :])
+    assert interpolate_video(source, tmp_path / "out.mp4", model="blend").damage_times == pytest.approx(
+        [0.56], abs=0.1
+    )
+
+
+def test_a_dropout_is_found_when_the_counters_agree(tmp_path):
+    options = "-vf select='not(between(t,0.4,0.8))' -vsync vfr -af aselect='not(between(t,0.4,0.8))'"
+    summary = interpolate_video(
+        flash_and_beep(tmp_path / "in.ts", options), tmp_path / "out.mp4", model="blend"
+    )
+    assert summary.damage_times == pytest.approx([0.4], abs=0.15)
