@@ -15,7 +15,7 @@ Corners = Int[np.ndarray, "n 2"]
 """The row and column of each block's top left pixel."""
 
 _BLOCK, _STRIDE = 8, 4
-_MOST_SEARCHED = 1 / 6
+_MOST_SEARCHED, _THRIFTY_SHARE = 1 / 6, 1 / 16
 """The share of blocks."""
 # Errors are mean absolute differences, in 8-bit levels.
 _SUSPECT_ERROR = 8
@@ -29,12 +29,14 @@ _NEAR = 2
 _SMOOTHING = 0.7
 
 
-def recover_lost_motion(first: Grey, last: Grey, flow: Flow, radius: int, skips_edges: bool = False) -> Flow:
-    """`skips_edges` leaves alone the blocks that show one straight edge, along which any move would match."""
+def recover_lost_motion(first: Grey, last: Grey, flow: Flow, radius: int, is_thrifty: bool = False) -> Flow:
+    """`is_thrifty` searches for fewer blocks, and for none of a straight edge, where any slide would match."""
     first, last = (cv2.GaussianBlur(image, (0, 0), _SMOOTHING) for image in (first, last))
     corners, errors = _suspects(first, last, flow)
-    if skips_edges:
-        kept = ~_is_straight(first)[*corners.T]
+    if is_thrifty:
+        kept = np.flatnonzero(~_is_straight(first)[*corners.T])[
+            : int(_THRIFTY_SHARE * first.size / _STRIDE**2)
+        ]
         corners, errors = corners[kept], errors[kept]
     if not len(corners):
         return flow

@@ -12,9 +12,9 @@ from jaxtyping import Array, Float
 from jaxvfi.models.contract import Frames, Times
 from jaxvfi.models.swift.cues import Plane, distance
 from jaxvfi.ops import splat
-from jaxvfi.ops.channels import hold
+from jaxvfi.ops.channels import hold, planes
 from jaxvfi.ops.stencils import neighbours, smooth
-from jaxvfi.ops.warp import warp
+from jaxvfi.ops.warp import warp_by
 
 Track = Float[Array, "b h w 4"]
 
@@ -38,16 +38,18 @@ def salience(source: Frames, target: Frames, track: Track, direction: int) -> Pl
     It stands in for depth: what moves against its surroundings, and is seen in both frames, is in front.
     Ground that gets covered is explained badly by the motion around it too, but it does not stand out.
     """
-    flow, colour_doubt, motion_doubt = hold(direction * track[..., :2]), track[..., 2:3], track[..., 3:]
-    without = jnp.minimum(distance(source, warp(target, _around(flow))), distance(source, _around(source)))
+    *velocity, colour_doubt, motion_doubt = planes(track)
+    as_ground = distance(source, warp_by(target, *(direction * _around(part) for part in velocity)))
+    contrast = sum(jnp.abs(colour - _around(colour)) for colour in planes(source)) / 3
+    without = jnp.minimum(as_ground, contrast)
     gain = jnp.log((without + _USUAL_ERROR) / (jnp.exp(colour_doubt - 3.5) + _USUAL_ERROR))
     gain = hold(gain - 0.1 * jnp.maximum(motion_doubt, 0))
     return 0.7 * (gain + smooth(gain))
 
 
-def _around(image: Float[Array, "b h w c"]) -> Float[Array, "b h w c"]:
+def _around(plane: Plane) -> Plane:
     """The median of the four diagonal neighbours at `_GROUND_DISTANCE`."""
-    pairs = [neighbours(hold(side), 2, _GROUND_DISTANCE) for side in neighbours(image, 1, _GROUND_DISTANCE)]
+    pairs = [neighbours(hold(side), 2, _GROUND_DISTANCE) for side in neighbours(plane, 1, _GROUND_DISTANCE)]
     lows, highs = ([pick(*pair) for pair in pairs] for pick in (jnp.minimum, jnp.maximum))
     return hold((jnp.maximum(*lows) + jnp.minimum(*highs)) / 2)
 

@@ -13,7 +13,7 @@ from jaxvfi.models.swift.polish import Draft, Polish
 from jaxvfi.ops.channels import hold
 from jaxvfi.ops.chroma import share_colour
 from jaxvfi.ops.resize import average_pool, enlarge
-from jaxvfi.ops.stencils import neighbours, smooth
+from jaxvfi.ops.stencils import cross, smooth
 from jaxvfi.ops.warp import warp_and_blend, warp_pair
 
 # The square of half an 8-bit level: differences below it do not tell still from moving.
@@ -51,15 +51,18 @@ def render(frame0: Frames, frame1: Frames, recipe: Recipe, t: Times, pair: PairC
     parts, mask = _at_full_size(recipe, frame0)
     flow = jnp.concatenate(parts, axis=-1)
     blend = hold(warp_and_blend(frame0, frame1, flow, mask))
-    sharpening = hold(_CUBIC_SHARPNESS * _sampling_loss(grey(blend), parts, mask))
     still = _stillness(recipe, pair, _QUANTUM)
-    frame = _held_still(share_colour(blend, pair.blockiness) + sharpening, frame0, frame1, t, still)
+    frame = _held_still(share_colour(blend, pair.blockiness), frame0, frame1, t, still)
 
+    # The rest is grey, so it may come last. The blur of sampling varies slowly enough for the coarser grid.
+    brightness, factor = grey(frame), frame0.shape[1] // recipe.mask.shape[1]
+    blur = _sampling_blur([factor * part for part in recipe.flow], recipe.mask)
+    blur = [hold(part).repeat(factor, axis=1).repeat(factor, axis=2) for part in blur]
+    sharpened = hold(brightness + _CUBIC_SHARPNESS * (1 - still) * _sampling_loss(brightness, blur))
     early, late = recipe.details
     wanted = late + lax.stop_gradient(average_pool(recipe.mask, 2)) * (early - late)
-    detail = hold(
-        missing_detail(grey(frame), wanted, 1 + _FURTHER_DETAIL * nn.sigmoid(2 * recipe.sharpness + 1))
-    )
+    amount = 1 + _FURTHER_DETAIL * nn.sigmoid(2 * recipe.sharpness + 1)
+    detail = hold(sharpened - brightness + missing_detail(sharpened, wanted, amount))
     return Prediction(frame + detail, flow, mask, extras={"still": still, "detail": detail})
 
 
@@ -84,7 +87,7 @@ def render_softly(
 
     brightness = grey(blend)
     sharpness = recipe.sharpness + (0 if polish else _USUAL_SHARPNESS)
-    sharpening = enlarge(sharpness, factor) * _sampling_loss(brightness, parts, mask)
+    sharpening = enlarge(sharpness, factor) * _sampling_loss(brightness, _sampling_blur(parts, mask))
     softening = enlarge(_softening(average_pool(brightness, factor), recipe.softness), factor)
     detail = hold(sharpening + softening)
     if polish:
@@ -116,19 +119,17 @@ def _held_still(moving: Frames, frame0: Frames, frame1: Frames, t: Times, still:
     return hold(moving + still * (frame0 + t * (frame1 - frame0) - moving))
 
 
-def _sampling_loss(picture: Plane, flow: list[Plane], mask: Plane) -> Plane:
-    """The detail that bilinear sampling took away, at a fraction of the cost of sampling bicubically.
-
-    A sample a fraction f of the way between two pixels is blurred with the variance f·(1 - f).
-    """
+def _sampling_blur(flow: list[Plane], mask: Plane) -> list[Plane]:
+    """Along x and y. Bilinear sampling a fraction f of the way between pixels has the variance f·(1 - f)."""
     flow, mask = lax.stop_gradient((flow, mask))
     variances = [(part - jnp.floor(part)) * (1 - part + jnp.floor(part)) for part in flow]
+    return [mask * variances[axis] + (1 - mask) * variances[2 + axis] for axis in (0, 1)]
 
-    def along(axis: int, first: Plane, last: Plane) -> Plane:
-        before, after = neighbours(picture, axis)
-        return (mask * first + (1 - mask) * last) * (2 * picture - (before + after))
 
-    return along(2, *variances[::2]) + along(1, *variances[1::2])
+def _sampling_loss(picture: Plane, blur: list[Plane]) -> Plane:
+    """The detail that such a blur took away, at a fraction of the cost of sampling bicubically."""
+    left, right, above, below = cross(picture)
+    return blur[0] * (2 * picture - (left + right)) + blur[1] * (2 * picture - (above + below))
 
 
 def _softening(picture: Plane, amounts: list[Plane]) -> Plane:
