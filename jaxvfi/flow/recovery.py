@@ -30,7 +30,7 @@ _SMOOTHING = 0.7
 
 
 def recover_lost_motion(first: Grey, last: Grey, flow: Flow, radius: int, is_thrifty: bool = False) -> Flow:
-    """`is_thrifty` searches for fewer blocks, and for none of a straight edge, where any slide would match."""
+    """`is_thrifty` searches for fewer blocks, and for no straight edge, along which any move matches."""
     first, last = (cv2.GaussianBlur(image, (0, 0), _SMOOTHING) for image in (first, last))
     corners, errors = _suspects(first, last, flow)
     if is_thrifty:

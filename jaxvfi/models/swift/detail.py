@@ -35,10 +35,9 @@ def detail_level(picture: Plane, stride: int) -> Plane:
     return _level(_ridges(picture), stride)
 
 
-def missing_detail(picture: Plane, wanted: Plane, amount: Plane) -> Plane:
-    """What to add to reach the wanted `detail_level`. `amount`, on a grid twice as fine, scales it."""
+def missing_detail(picture: Plane, wanted: Plane) -> Plane:
+    """What to add to reach the wanted `detail_level`. It is not learned, since losses would lower it."""
     ridges, stride = _ridges(picture), picture.shape[1] // wanted.shape[1]
     present = lax.stop_gradient(_level(ridges, stride))
     ratio = _ENOUGH * smooth(wanted) * lax.rsqrt(jnp.square(smooth(present)) + _ROUNDING**2)
-    gain = amount * enlarge((jnp.clip(ratio, 1, _MOST) - 1) / _RESPONSE, 2)
-    return enlarge(gain, stride // 2) * ridges
+    return enlarge((jnp.clip(ratio, 1, _MOST) - 1) / _RESPONSE, stride) * ridges

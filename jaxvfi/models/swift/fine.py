@@ -54,8 +54,8 @@ class FineStage(nn.Module):
         )
         signs, covered = cues.overlays(pair, moved, velocity, t) if self.avoids_overlays else (None, None)
         features = Hourglass((self.width,), (self.depth,), 1, self.dtype, name="trunk")(evidence, signs)
-        outputs = Head(8 if pair.details else 10, self.dtype, name="head")(features, mean.shape[1:3])
-        step_gain, dx0, dy0, dx1, dy1, preference, stillness, sharpness, *softness = outputs
+        outputs = Head(7 if pair.details else 10, self.dtype, name="head")(features, mean.shape[1:3])
+        step_gain, dx0, dy0, dx1, dy1, preference, stillness, *filters = outputs
         if pair.details:  # Or it learns to keep grain by a chequer of both frames, which shows as a grid.
             preference = smooth(preference)
         if covered is not None:
@@ -74,8 +74,7 @@ class FineStage(nn.Module):
             flow=[-t * (vx + dx0), -t * (vy + dy0), (1 - t) * (vx + dx1), (1 - t) * (vy + dy1)],
             mask=nn.sigmoid(enlarge(choice.preference, 2) + 2 * preference + nearness),
             tolerance=jnp.exp(jnp.minimum(4 * stillness, 16) - 13),
-            sharpness=sharpness,
-            softness=[4 * t * (1 - t) * band for band in softness],
+            filters=filters,
             features=features,
             details=pair.details and cues.meet(pair.details, choice.velocity, t),
         )

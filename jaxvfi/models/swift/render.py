@@ -1,7 +1,6 @@
 """swift's only work at full resolution: warp, blend and filter as its networks have decided."""
 
 import jax.numpy as jnp
-from flax import linen as nn
 from flax import struct
 from jax import lax
 
@@ -13,7 +12,7 @@ from jaxvfi.models.swift.polish import Draft, Polish
 from jaxvfi.ops.channels import hold
 from jaxvfi.ops.chroma import share_colour
 from jaxvfi.ops.resize import average_pool, enlarge
-from jaxvfi.ops.stencils import cross, smooth
+from jaxvfi.ops.stencils import neighbours, smooth
 from jaxvfi.ops.warp import warp_and_blend, warp_pair
 
 # The square of half an 8-bit level: differences below it do not tell still from moving.
@@ -23,8 +22,6 @@ _FAVOURED_ODDS = 50
 _USUAL_SHARPNESS = 0.6
 _CUBIC_SHARPNESS = 0.75
 """With this much of `_sampling_loss` put back, bilinear sampling has the taps of bicubic."""
-_FURTHER_DETAIL = 0.4
-"""The network may add to the restoring of detail but not withhold it, which every loss would favour."""
 
 
 @struct.dataclass
@@ -36,14 +33,12 @@ class Recipe:
     mask: Plane
     tolerance: Plane
     """A pixel stays still where the inputs' squared difference is well below this."""
-    sharpness: Plane
-    """How much detail to restore, beyond the usual share."""
-    softness: list[Plane]
-    """How much of the finest two bands of detail to remove, where the motion is in doubt; or nothing."""
+    filters: list[Plane]
+    """For `render_softly`: how much more to sharpen, and how much of the two finest bands to remove."""
     features: Features
     """What the fine stage decided from, for the polish."""
     details: tuple[Plane, ...]
-    """How much fine detail each frame has where a pixel comes from, on a grid twice as coarse."""
+    """For `render`: how much fine detail each frame has at a pixel's source, on a grid twice as coarse."""
 
 
 def render(frame0: Frames, frame1: Frames, recipe: Recipe, t: Times, pair: PairCues) -> Prediction:
@@ -54,15 +49,12 @@ def render(frame0: Frames, frame1: Frames, recipe: Recipe, t: Times, pair: PairC
     still = _stillness(recipe, pair, _QUANTUM)
     frame = _held_still(share_colour(blend, pair.blockiness), frame0, frame1, t, still)
 
-    # The rest is grey, so it may come last. The blur of sampling varies slowly enough for the coarser grid.
-    brightness, factor = grey(frame), frame0.shape[1] // recipe.mask.shape[1]
-    blur = _sampling_blur([factor * part for part in recipe.flow], recipe.mask)
-    blur = [hold(part).repeat(factor, axis=1).repeat(factor, axis=2) for part in blur]
-    sharpened = hold(brightness + _CUBIC_SHARPNESS * (1 - still) * _sampling_loss(brightness, blur))
+    # The rest is grey, so it may come last.
+    brightness = grey(frame)
+    sharpened = hold(brightness + _CUBIC_SHARPNESS * (1 - still) * _sampling_loss(brightness, parts, mask))
     early, late = recipe.details
     wanted = late + lax.stop_gradient(average_pool(recipe.mask, 2)) * (early - late)
-    amount = 1 + _FURTHER_DETAIL * nn.sigmoid(2 * recipe.sharpness + 1)
-    detail = hold(sharpened - brightness + missing_detail(sharpened, wanted, amount))
+    detail = hold(sharpened - brightness + missing_detail(sharpened, wanted))
     return Prediction(frame + detail, flow, mask, extras={"still": still, "detail": detail})
 
 
@@ -86,9 +78,10 @@ def render_softly(
         blend = hold(warp_and_blend(frame0, frame1, flow, mask))
 
     brightness = grey(blend)
-    sharpness = recipe.sharpness + (0 if polish else _USUAL_SHARPNESS)
-    sharpening = enlarge(sharpness, factor) * _sampling_loss(brightness, _sampling_blur(parts, mask))
-    softening = enlarge(_softening(average_pool(brightness, factor), recipe.softness), factor)
+    sharpness = recipe.filters[0] + (0 if polish else _USUAL_SHARPNESS)
+    softness = [4 * t * (1 - t) * band for band in recipe.filters[1:]]
+    sharpening = enlarge(sharpness, factor) * _sampling_loss(brightness, parts, mask)
+    softening = enlarge(_softening(average_pool(brightness, factor), softness), factor)
     detail = hold(sharpening + softening)
     if polish:
         draft = Draft(blend + detail, warped0 - warped1, (frame0, frame1), flow)
@@ -99,7 +92,7 @@ def render_softly(
 
     doubt = jnp.where(favours_still & (pair.change == 0), _QUANTUM / _FAVOURED_ODDS, _QUANTUM)
     still = _stillness(recipe, pair, doubt)
-    extras = {"still": still, "sharpness": sharpness, "softness": recipe.softness[0]}
+    extras = {"still": still, "sharpness": sharpness, "softness": softness[0]}
     return Prediction(_held_still(moving, frame0, frame1, t, still), flow, mask, extras=extras)
 
 
@@ -119,17 +112,19 @@ def _held_still(moving: Frames, frame0: Frames, frame1: Frames, t: Times, still:
     return hold(moving + still * (frame0 + t * (frame1 - frame0) - moving))
 
 
-def _sampling_blur(flow: list[Plane], mask: Plane) -> list[Plane]:
-    """Along x and y. Bilinear sampling a fraction f of the way between pixels has the variance f·(1 - f)."""
+def _sampling_loss(picture: Plane, flow: list[Plane], mask: Plane) -> Plane:
+    """The detail that bilinear sampling took away, at a fraction of the cost of sampling bicubically.
+
+    A sample a fraction f of the way between two pixels is blurred with the variance f·(1 - f).
+    """
     flow, mask = lax.stop_gradient((flow, mask))
     variances = [(part - jnp.floor(part)) * (1 - part + jnp.floor(part)) for part in flow]
-    return [mask * variances[axis] + (1 - mask) * variances[2 + axis] for axis in (0, 1)]
 
+    def along(axis: int, first: Plane, last: Plane) -> Plane:
+        before, after = neighbours(picture, axis)
+        return (mask * first + (1 - mask) * last) * (2 * picture - (before + after))
 
-def _sampling_loss(picture: Plane, blur: list[Plane]) -> Plane:
-    """The detail that such a blur took away, at a fraction of the cost of sampling bicubically."""
-    left, right, above, below = cross(picture)
-    return blur[0] * (2 * picture - (left + right)) + blur[1] * (2 * picture - (above + below))
+    return along(2, *variances[::2]) + along(1, *variances[1::2])
 
 
 def _softening(picture: Plane, amounts: list[Plane]) -> Plane:
