@@ -11,6 +11,8 @@ import os
 import sys
 from typing import TYPE_CHECKING
 
+from jaxvfi.precision import PRECISIONS
+
 if TYPE_CHECKING:
     from jaxvfi.video.retime.summary import Summary
 
@@ -75,7 +77,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
     add = parser.add_argument_group("model").add_argument
     add("--model", help="a name, training directory, weights file or RIFE checkpoint (default: swift)")
-    add("--precision", choices=["float32", "bfloat16"], default="float32", help="of the model's convolutions")
+    add("--precision", choices=PRECISIONS, default="float32", help="of the model's convolutions")
 
 
 def run(arguments: argparse.Namespace) -> int:

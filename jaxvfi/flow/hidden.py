@@ -17,8 +17,8 @@ def extend_usual_move(first: Picture, last: Picture, forward: Flow, backward: Fl
     usual = np.median(forward[::8, ::8], axis=(0, 1))
     if np.hypot(*usual) < _LEAST_MOVE:
         return forward, backward
-    still = (cv2.blur(cv2.absdiff(first, last), (3, 3)) <= _STILL).view(np.uint8)
-    still = cv2.dilate(still, np.ones((5, 5), np.uint8))  # Blurring has eaten into its rim.
+    unchanged = (cv2.blur(cv2.absdiff(first, last), (3, 3)) <= _STILL).view(np.uint8)
+    still = cv2.dilate(unchanged, np.ones((5, 5), np.uint8))  # The blur ate into its rim.
     return _extended(forward, backward, usual, still), _extended(backward, forward, -usual, still)
 
 
@@ -28,7 +28,7 @@ def _extended(flow: Flow, opposite: Flow, move: np.ndarray, still: np.ndarray) -
     vectors, returns = (part.view(np.complex64)[..., 0] for part in (flow.copy(), opposite))
     # Only where more of the same slides in behind it, and its own vector does not lead there and back.
     followed = cv2.inRange(opposite, -move - _SAME_MOVE, -move + _SAME_MOVE)
-    rows, columns = np.divmod(np.flatnonzero((hidden & followed).view(bool)), still.shape[1])
+    rows, columns = np.divmod(np.flatnonzero(np.logical_and(hidden, followed)), still.shape[1])
     own = vectors[rows, columns]
     y, x = np.rint(rows + own.imag).astype(int), np.rint(columns + own.real).astype(int)
     ends = np.ravel_multi_index((y, x), still.shape, mode="clip")

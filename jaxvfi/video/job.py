@@ -17,6 +17,7 @@ import numpy as np
 from jaxvfi.errors import UserError
 from jaxvfi.inference.formats import Frame
 from jaxvfi.inference.interpolator import Interpolator
+from jaxvfi.precision import real_precision
 from jaxvfi.reporting import SILENT, Reporter
 from jaxvfi.video.batch import batch_of, new_name, run_batch
 from jaxvfi.video.middle import write_middle
@@ -173,7 +174,8 @@ class _VideoJob:
 
     def _announce(self, summary: Summary) -> None:
         picture, say = self.source.picture, self.reporter.say
-        say(f"Model {self.model.name} on {describe_devices(self.model)}")
+        precision = real_precision(self.model.precision, self.model.device)
+        say(f"Model {self.model.name} on {describe_devices(self.model)}, in {precision}")
         slower = f", {float(self.timing.slowmo):g} times slower" if self.timing.slowmo != 1 else ""
         slower += ", at a changing speed" * (len(self.timing.speed) > 1)
         rates = f"{rate_text(self.source.rate)} to {rate_text(self.sink.rate)} fps{slower}"
