@@ -6,7 +6,8 @@ import jax.numpy as jnp
 from flax import linen as nn
 from jaxtyping import Array, Float
 
-from jaxvfi.models.contract import Frames
+from jaxvfi.models.contract import Frames, Model
+from jaxvfi.models.eanet import EANet
 from jaxvfi.ops.canny import canny
 
 
@@ -43,10 +44,12 @@ class Discriminators(nn.Module):
     edge: bool = True
     features: int = 64
     dtype: Any = jnp.float32
+    thresholds: tuple[float, float] = (EANet.canny_low, EANet.canny_high)
+    """Canny's. The edge maps are always soft, or no gradient would reach the model."""
 
     @nn.compact
     def __call__(self, real: Frames, made: Frames, train: bool = False) -> dict[str, Float[Array, ""]]:
-        views = {"frame": lambda frames: frames, "edge": canny}
+        views = {"frame": lambda frames: frames, "edge": lambda frames: canny(frames, *self.thresholds)}
         gaps = {}
         for name, view in views.items():
             if getattr(self, name):
@@ -56,3 +59,8 @@ class Discriminators(nn.Module):
                 scores = Discriminator(self.features, self.dtype, name=name)(pictures, train).reshape(-1, 2)
                 gaps[name] = (scores[:, 0] - scores[:, 1]).mean()
         return gaps
+
+
+def edge_thresholds(model: Model) -> tuple[float, float]:
+    """The model's own, if it finds edges itself."""
+    return (model.canny_low, model.canny_high) if isinstance(model, EANet) else Discriminators.thresholds

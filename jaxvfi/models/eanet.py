@@ -8,6 +8,7 @@ from jaxtyping import Array, Float
 
 from jaxvfi.errors import UserError
 from jaxvfi.models.contract import Frames, HostFlow, Model, Prediction, Times
+from jaxvfi.models.eanet_departures import mean_and_difference, time_weighted
 from jaxvfi.models.unet import UNet
 from jaxvfi.ops.canny import canny
 from jaxvfi.ops.channels import join
@@ -16,12 +17,11 @@ from jaxvfi.ops.warp import warp_and_blend, warp_pair
 
 Edges = Float[Array, "b h w 1"]
 
-_DIFFERENCE_GAIN = 8.0
-_MEAN_GAIN = 4.0
-
 
 class Motion(NamedTuple):
     pair_flow: Float[Array, "b h w 4"]
+    attention_logit: Float[Array, "b h w n"]
+    """One channel if the flow's U-Net gives the attention too, and otherwise none."""
     edges0: Edges
     edges1: Edges
 
@@ -30,13 +30,30 @@ class EANet(Model):
     kind: ClassVar[str] = "eanet"
 
     edges: Literal["augment", "concat", "two_stream", "none"] = "augment"
+    """How edges guide the flow: equation 1, 2 or 3, or not at all."""
     attention: bool = True
+    """Without it, both warped frames have the weight 0.5."""
     refinement: bool = True
+    """Without it there is no second U-Net, and the first gives the attention."""
     widths: tuple[int, ...] = (32, 64, 128, 256, 512, 512)
+    """Channels of the U-Nets' blocks."""
     kernels: tuple[int, ...] = (7, 5)
     """Kernel sides in the U-Nets' first blocks. All others are 3."""
     canny_low: float = 50.0
+    """Canny's threshold for weak edges, in OpenCV's units. The edge discriminator uses it too."""
     canny_high: float = 100.0
+    """The same for strong edges."""
+
+    input_gains: bool = True
+    """Not in the paper: a pair of pictures enters a U-Net as its amplified mean and difference."""
+    time_weighted_attention: bool = True
+    """Not in the paper: the attention is weighted towards the nearer frame."""
+    soft_edges: bool = True
+    """Not in the paper: the edge maps run from 0 to 1 instead of being binary."""
+    attention_net: bool = False
+    """As in earlier weights: without refinement, a second U-Net still gives the attention."""
+    plain_edge_stream: bool = False
+    """As in earlier weights: the edge maps of `two_stream` skip `input_gains`."""
 
     def __post_init__(self) -> None:
         if not self.widths or min(self.widths + self.kernels) < 1:
@@ -51,55 +68,56 @@ class EANet(Model):
     def size_multiple(self) -> int:
         return 2 ** (len(self.widths) - 1)
 
+    @property
+    def _has_second_net(self) -> bool:
+        return self.refinement or (self.attention and self.attention_net)
+
     def setup(self) -> None:
-        self.flow_net = UNet(4, self.widths, self.kernels, self.dtype)
-        self.edge_flow_net = UNet(4, self.widths, self.kernels, self.dtype)
+        outputs = 4 + (self.attention and not self._has_second_net)
+        self.flow_net = UNet(outputs, self.widths, self.kernels, self.dtype)
+        self.edge_flow_net = UNet(outputs, self.widths, self.kernels, self.dtype)
         self.refine_net = UNet(4 * self.refinement + self.attention, self.widths, self.kernels, self.dtype)
 
     def encode(self, frame0: Frames, frame1: Frames, flow: HostFlow | None, train: bool) -> Motion:
-        edges0, edges1 = (canny(frame, self.canny_low, self.canny_high) for frame in (frame0, frame1))
-        pair_flow = self.flow_net(_pair(self._guided(frame0, edges0), self._guided(frame1, edges1)))
+        """Edge-guided flow estimation (section III-A)."""
+        edges0, edges1 = self._edge_map(frame0), self._edge_map(frame1)
+        output = self.flow_net(self._pair(self._guided(frame0, edges0), self._guided(frame1, edges1)))
         if self.edges == "two_stream":
-            pair_flow = (
-                pair_flow + self.edge_flow_net(jnp.concatenate([edges0, edges1], axis=-1))
-            ) / 2  # (3)
-        return Motion(pair_flow, edges0, edges1)
+            pair = join if self.plain_edge_stream else self._pair
+            output = (output + self.edge_flow_net(pair(edges0, edges1))) / 2  # (3)
+        return Motion(output[..., :4], output[..., 4:], edges0, edges1)
 
     def synthesize(
         self, frame0: Frames, frame1: Frames, encoded: Motion, t: Times, train: bool
     ) -> Prediction:
-        pair_flow = encoded.pair_flow
+        """Edge-protected frame synthesis (section III-B)."""
+        pair_flow, logit, edges0, edges1 = encoded
         # Equations 5 and 6 give two estimates of each flow. The one from the nearer frame counts for more.
         flow = linear_flow = flow_to_frames((1 - t) * pair_flow[..., :2] - t * pair_flow[..., 2:], t)
-        warped0, warped1 = warp_pair(frame0, frame1, flow)
-        mask = jnp.full_like(encoded.edges0, 0.5)
-        if self.refinement or self.attention:
-            inputs = [_pair(frame0, frame1), _pair(warped0, warped1), pair_flow, flow]
-            output = self.refine_net(join(*inputs))
+        if self._has_second_net:
+            warped = warp_pair(frame0, frame1, flow)  # (4)
+            output = self.refine_net(join(self._pair(frame0, frame1), self._pair(*warped), pair_flow, flow))
+            logit = output[..., -1:]
             if self.refinement:
                 flow = flow + output[..., :4]
-            if self.attention:
-                mask = _attention(output[..., -1:], t)
-        extras = {"edges0": encoded.edges0, "edges1": encoded.edges1, "linear_flow": linear_flow}
-        frame = warp_and_blend(frame0, frame1, flow, mask)  # (7)
+        mask = self._attention(logit, t) if self.attention else jnp.full_like(edges0, 0.5)
+        frame = warp_and_blend(frame0, frame1, flow, mask)  # (7) and (8)
+        extras = {"edges0": edges0, "edges1": edges1, "linear_flow": linear_flow}
         return Prediction(frame, flow, mask, pair_flow, stage_flows=(linear_flow, flow), extras=extras)
+
+    def _edge_map(self, frame: Frames) -> Edges:
+        strength = canny(frame, self.canny_low, self.canny_high)
+        return strength if self.soft_edges else (strength > 0.5).astype(strength.dtype)
 
     def _guided(self, frame: Frames, edges: Edges) -> Float[Array, "b h w c"]:
         if self.edges == "augment":
             return (frame + frame * edges) / 2  # (1)
         if self.edges == "concat":
-            return jnp.concatenate([frame, frame * edges], axis=-1)  # (2)
+            return join(frame, frame * edges)  # (2)
         return frame
 
+    def _pair(self, first: Float[Array, "b h w c"], last: Float[Array, "b h w c"]) -> Array:
+        return mean_and_difference(first, last) if self.input_gains else join(first, last)
 
-def _pair(first: Float[Array, "b h w c"], last: Float[Array, "b h w c"]) -> Float[Array, "b h w 2*c"]:
-    """Two pictures as their centred mean and their difference, which is where motion shows."""
-    mean = (first + last) / 2
-    centred = mean - mean.mean(axis=(1, 2), keepdims=True)
-    return join(_MEAN_GAIN * centred, _DIFFERENCE_GAIN * (last - first))
-
-
-def _attention(logit: Float[Array, "b h w 1"], t: Times) -> Float[Array, "b h w 1"]:
-    """A0, with A1 = 1 - A0 (equation 8). A logit of 0 gives a cross-fade."""
-    first, last = (1 - t) * nn.sigmoid(logit), t * nn.sigmoid(-logit)
-    return first / (first + last + 1e-12)
+    def _attention(self, logit: Float[Array, "b h w 1"], t: Times) -> Float[Array, "b h w 1"]:
+        return time_weighted(logit, t) if self.time_weighted_attention else nn.sigmoid(logit)

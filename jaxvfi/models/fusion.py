@@ -8,22 +8,17 @@ from jaxtyping import Array, Float
 
 from jaxvfi.errors import UserError
 from jaxvfi.models.contract import Frames, Model, Prediction
+from jaxvfi.models.fusion_departures import RESIDUAL_GAIN, balanced_inputs, border_logit
 from jaxvfi.models.layers import Conv, Features, PReLU, SqueezeExcite, UpConv
-from jaxvfi.ops.channels import hold, join
+from jaxvfi.ops.channels import join
 from jaxvfi.ops.resize import enlarge, shrink
 from jaxvfi.ops.sampling import Kernel
-from jaxvfi.ops.warp import outside, warp
+from jaxvfi.ops.warp import warp
 
 HalfFlow = Float[Array, "b h/2 w/2 2"]
 """From the middle frame to frame 0, in half-resolution pixels. Its negation points to frame 1."""
 
 _LEVELS = 4
-# Fixed gains, which a convolution could absorb. They bring FusionNet's inputs and outputs to similar sizes,
-# so that it starts to learn at once.
-_DIFFERENCE_GAIN = 8
-_FLOW_GAIN = 1 / 8
-_RESIDUAL_GAIN = 1 / 8
-_OUTSIDE_LOGIT = 4
 
 
 class DownBlock(nn.Module):
@@ -50,7 +45,7 @@ class ContextNet(nn.Module):
 
     @nn.compact
     def __call__(self, frame: Frames, flow: HalfFlow) -> list[Features]:
-        x, levels = frame - 0.5, []
+        x, levels = frame, []
         for level in range(_LEVELS):
             x = DownBlock(self.width << level, self.dtype, name=f"down{level}")(x)
             flow = shrink(flow, 2) / 2 if level else flow
@@ -89,6 +84,12 @@ class FusionModel(Model):
     """Channels of ContextNet's first level; every other width of the two networks is a multiple."""
     kernel: Kernel = "cubic"
     """How the two frames are sampled. The papers use "linear"."""
+    gains: bool = True
+    """Not in the papers: the networks' inputs are centred, and they and the residual have fixed gains."""
+    border_bias: bool = True
+    """Not in the papers: where one frame would be sampled outside itself, the mask favours the other."""
+    clamp: bool = False
+    """As in the papers: the frame is clipped to [0, 1] before the losses see it."""
 
     def __post_init__(self) -> None:
         if self.width < 1:
@@ -104,16 +105,18 @@ class FusionModel(Model):
         """To be called from a compact method."""
         flow = 2 * enlarge(half_flow, 2)
         warped0, warped1 = warp(frame0, flow, self.kernel), warp(frame1, -flow, self.kernel)
+        inputs = [warped0, warped1, flow]
+        if self.gains:
+            frame0, frame1, inputs = frame0 - 0.5, frame1 - 0.5, balanced_inputs(*inputs)
         context = ContextNet(self.width, self.dtype, name="context")
-        inputs = [warped0 + warped1 - 1, _DIFFERENCE_GAIN * (warped0 - warped1), _FLOW_GAIN * flow]
         logits = FusionNet(self.width, self.dtype, name="fusion")(
             join(*inputs), context(frame0, half_flow), context(frame1, -half_flow)
         )
-        residual_logits, mask_logit = map(hold, jnp.split(hold(logits), [3], axis=-1))
-        residual = 2 * nn.sigmoid(_RESIDUAL_GAIN * residual_logits) - 1
-        mask = hold(nn.sigmoid(mask_logit + _OUTSIDE_LOGIT * (outside(-flow) - outside(flow))))
+        residual = 2 * nn.sigmoid(logits[..., :3] * (RESIDUAL_GAIN if self.gains else 1)) - 1
+        mask = nn.sigmoid(logits[..., 3:] + (border_logit(flow) if self.border_bias else 0))
+        frame = mask * warped0 + (1 - mask) * warped1 + residual
         return Prediction(
-            frame=warped1 + mask * (warped0 - warped1) + residual,
+            frame=jnp.clip(frame, 0, 1) if self.clamp else frame,
             flow=jnp.concatenate([flow, -flow], axis=-1),
             mask=mask,
             extras={"warped_0": warped0, "warped_1": warped1, "residual": residual + 0.5},

@@ -1,7 +1,13 @@
-"""Bringing the `[model]` table that an earlier release stored up to date."""
+"""Bringing the `[model]` table that an earlier release stored up to date.
 
-from collections.abc import Mapping
+A table is stored whole, so a field that it lacks did not exist then. It gets the value that makes the model
+compute what it did. These values are spelled out, so that a default can change without touching stored files.
+"""
+
+from collections.abc import Callable, Mapping
 from typing import Any
+
+_Table = dict[str, Any]
 
 _EARLIER_SWIFT = {"reaches": [3, 10], "splats": False, "keeps_detail": False, "avoids_overlays": False}
 _EARLIER_SWIFT_FLOW = {
@@ -15,9 +21,32 @@ _EARLIER_SWIFT_FLOW = {
 }
 
 
-def migrated(settings: Mapping[str, Any]) -> dict[str, Any]:
-    """A table is stored whole, so one without `splats` is from before it, and gets the defaults of then."""
+def migrated(settings: Mapping[str, Any]) -> _Table:
+    return _BY_KIND.get(str(settings.get("kind")), dict)(dict(settings))
+
+
+def _eanet(settings: _Table) -> _Table:
+    earlier = {"input_gains": True, "time_weighted_attention": True, "soft_edges": True}
+    # These two are set only where they have an effect, so that other runs resume with their named config.
+    earlier["attention_net"] = settings.get("refinement") is False and settings.get("attention", True)
+    earlier["plain_edge_stream"] = settings.get("edges") == "two_stream"
+    return earlier | settings
+
+
+def _fusion(settings: _Table) -> _Table:
+    return {"gains": True, "border_bias": True, "clamp": False} | settings
+
+
+def _swift(settings: _Table) -> _Table:
     flow = settings.get("flow", {})
-    if settings.get("kind") != "swift" or "splats" in settings or not isinstance(flow, Mapping):
-        return dict(settings)
+    if "splats" in settings or not isinstance(flow, Mapping):
+        return settings
     return {**_EARLIER_SWIFT, **settings, "flow": {**_EARLIER_SWIFT_FLOW, **flow}}
+
+
+_BY_KIND: dict[str, Callable[[_Table], _Table]] = {
+    "eanet": _eanet,
+    "fastrife": _fusion,
+    "rife": _fusion,
+    "swift": _swift,
+}

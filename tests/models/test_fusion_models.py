@@ -21,12 +21,12 @@ def test_fastrife_with_a_silent_network_follows_a_pan_up_to_the_borders():
 
 
 def test_choosing_among_vectors_keeps_a_still_overlay_still():
-    first, last = (frame[None, ..., :1] / np.float32(255) for frame in panning(32, 64, [0, 4]))
-    first[0, 8:24, 20:44] = last[0, 8:24, 20:44] = texture(16, 24, seed=1)[..., :1] / 255
+    first, last = (frame[None] / np.float32(255) for frame in panning(32, 64, [0, 4]))
+    first[0, 8:24, 20:44] = last[0, 8:24, 20:44] = texture(16, 24, seed=1) / 255
     pan = np.broadcast_to(np.float32([4, 0, -4, 0]), (1, 32, 64, 4))
     flow = jax.jit(midpoint_flow, static_argnums=3)(first, last, pan, (3,))[0]
-    assert np.abs(flow[11:21, 24:40]).max() < 0.01
-    assert np.abs(flow[:5, 6:-6] - np.float32([-2, 0])).max() < 0.01
+    assert np.abs(flow[6:10, 13:19]).max() < 0.01
+    assert np.abs(flow[:2, 4:-4] - np.float32([-1, 0])).max() < 0.01
 
 
 def test_rife_is_fastrife_with_ifnet():
