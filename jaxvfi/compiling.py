@@ -11,6 +11,8 @@ import jax
 
 from jaxvfi.allocator import release_freed_memory
 from jaxvfi.hardware import expects_cpu
+from jaxvfi.ops.cpu import tuned
+from jaxvfi.ops.forms import P, R
 
 # On a CPU a program takes tens of megabytes and hundreds of memory mappings, of which Linux allows 65,530.
 _SHAPES_PER_MODEL = 12
@@ -37,6 +39,11 @@ def compiler_options(platform: str, *, inference: bool = False) -> dict[str, Any
     return options
 
 
+def built_for(platform: str, function: Callable[P, R]) -> Callable[P, R]:
+    """`function` with the forms of the ops that suit a platform, to give to `jax.jit`."""
+    return tuned(function) if platform == "cpu" else function
+
+
 COMPILER_OPTIONS = compiler_options("cpu") if expects_cpu() else {}
 """For a `jax.jit` of your own, which may be written before JAX has started."""
 
@@ -61,7 +68,7 @@ def program(*, static: int, inference: bool = False) -> Callable[[Callable[..., 
             with _lock:
                 if is_new := key not in _kept:
                     # JAX keeps a function's programs for as long as that very object lives.
-                    bound = partial(function, *fixed)
+                    bound = built_for(platform, partial(function, *fixed))
                     _kept[key] = jax.jit(
                         bound, compiler_options=compiler_options(platform, inference=inference)
                     )

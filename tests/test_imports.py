@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parents[1]
-# Each package may import those before it, and the modules at the top of jaxvfi, which import no package.
+# Each package may import those before it, and the modules at the top of jaxvfi, which import only the ops.
 ORDER = [
     *("ops", "flow", "models", "weights", "inference", "video"),
     *("data", "evaluation", "inspection", "training", "experiments", "cli"),
@@ -52,7 +52,9 @@ def test_every_package_has_its_place():
 
 
 def test_no_import_points_up(graph):
-    assert upward(graph, "jaxvfi", ORDER) == []
+    assert upward(graph, "jaxvfi", ORDER[1:]) == []
+    from_ops = {name for module in graph if module.startswith("jaxvfi.ops.") for name in graph[module]}
+    assert all(name.startswith("jaxvfi.ops") for name in from_ops if name.startswith("jaxvfi."))
     rooms = {module: names for module, names in graph.items() if module.startswith("jaxvfi.data.")}
     assert (
         upward(

@@ -6,7 +6,6 @@ import numpy as np
 from jax import lax
 from jaxtyping import Array, Bool, Float
 
-from jaxvfi.ops.batches import is_on_one_device
 from jaxvfi.ops.channels import channel_sum, hold
 from jaxvfi.ops.stencils import repeat_edges
 
@@ -89,12 +88,14 @@ def _link(weak: Bool[Array, "b h w"], strong: Bool[Array, "b h w"], steps: int) 
         rows = padded[:, :-2] | padded[:, 1:-1] | padded[:, 2:]
         return rows[:, :, :-2] | rows[:, :, 1:-1] | rows[:, :, 2:]
 
-    # Several devices never stop early: agreeing inside a loop can cross their other exchanges.
-    may_stop = is_on_one_device(len(weak))
+    # Devices simulated on one CPU never stop early: agreeing in a loop can cross their other exchanges.
+    may_stop = lax.platform_dependent(
+        cpu=lambda: len(weak) == 1 or jax.device_count() == 1, default=lambda: True
+    )
 
     def spread_further(carry: tuple[Array, Array]) -> tuple[Array, Array]:
         left, linked = carry
         further = lax.fori_loop(0, _STEPS_PER_CHECK, spread, linked)
-        return jnp.where(may_stop and (further == linked).all(), 0, left - _STEPS_PER_CHECK), further
+        return jnp.where(may_stop & (further == linked).all(), 0, left - _STEPS_PER_CHECK), further
 
     return lax.while_loop(lambda carry: carry[0] > 0, spread_further, (jnp.int32(steps), strong))[1]

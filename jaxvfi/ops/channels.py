@@ -1,46 +1,21 @@
-"""Splitting, joining and summing a few channels, in forms that XLA compiles well for a CPU."""
+"""Splitting, joining and summing channels."""
 
-from functools import partial
-from itertools import accumulate
-
-import jax
 import jax.numpy as jnp
-from jax import lax
 from jaxtyping import Array, Float
 
-FEW = 8
-"""Up to this many channels, a CPU does best with each one written out."""
+from jaxvfi.ops.forms import Op
 
 
+@Op
 def hold(array: Array) -> Array:
-    """The same array, computed once and stored; its gradient likewise.
-
-    Otherwise XLA may copy the arithmetic behind it into each user, and stop vectorising it there.
-    """
-    return lax.optimization_barrier(array)
+    """The same array."""
+    return array
 
 
+@Op
 def join(*parts: Float[Array, "*shape _"]) -> Float[Array, "*shape c"]:
-    """Concatenate channels. Narrow parts are padded and added, which a CPU does several times faster."""
-    widths = [part.shape[-1] for part in parts]
-    if max(widths) > FEW:
-        return hold(jnp.concatenate([hold(part) for part in parts], axis=-1))
-    if len(parts) > FEW:
-        # Whole groups vectorise, and a ragged last one does not.
-        parts += (jnp.zeros_like(parts[0][..., :1]),) * (-sum(widths) % FEW)
-        groups = [join(*parts[start : start + FEW]) for start in range(0, len(parts), FEW)]
-        return add_padded(groups)[..., : sum(widths)]
-    return add_padded([hold(part) for part in parts])
-
-
-def add_padded(parts: list[Array]) -> Array:
-    """A concatenation of channels that fuses with the arithmetic behind its parts."""
-    ends = list(accumulate(part.shape[-1] for part in parts))
-    first, *rest = (
-        jnp.pad(part, [(0, 0)] * (part.ndim - 1) + [(end - part.shape[-1], ends[-1] - end)])
-        for part, end in zip(parts, ends, strict=True)
-    )
-    return hold(sum(rest, first))
+    """Concatenate channels."""
+    return jnp.concatenate(parts, axis=-1)
 
 
 def planes(image: Float[Array, "*shape c"]) -> list[Float[Array, "*shape 1"]]:
@@ -48,24 +23,12 @@ def planes(image: Float[Array, "*shape c"]) -> list[Float[Array, "*shape 1"]]:
     return [hold(plane) for plane in jnp.split(hold(image), image.shape[-1], axis=-1)]
 
 
+@Op
 def channel_sum(image: Float[Array, "*shape c"]) -> Float[Array, "*shape 1"]:
-    """A few channels are added one by one: on a CPU, reducing a short last axis is several times slower."""
-    if image.shape[-1] > FEW:
-        return image.sum(axis=-1, keepdims=True)
-    first, *rest = jnp.split(image, image.shape[-1], axis=-1)
-    return sum(rest, first)
+    return image.sum(axis=-1, keepdims=True)
 
 
-@partial(jax.custom_vjp, nondiff_argnums=(1,))
+@Op
 def spread(values: Float[Array, " c"], shape: tuple[int, ...]) -> Float[Array, "*shape c"]:
     """One value for each channel, at every pixel."""
     return jnp.broadcast_to(values, shape)
-
-
-def _spread_backward(shape: tuple[int, ...], _: None, gradient: Array) -> tuple[Array]:
-    # A product with ones is several times faster on a CPU than a sum over three axes.
-    pixels = hold(gradient).reshape(-1, shape[-1])
-    return (jnp.dot(hold(jnp.ones(len(pixels), pixels.dtype)), pixels, precision=lax.Precision.HIGHEST),)
-
-
-spread.defvjp(lambda values, shape: (spread(values, shape), None), _spread_backward)

@@ -1,108 +1,17 @@
-"""Square convolutions, in whichever form is fastest."""
+"""Square convolutions."""
 
-import jax
-import jax.numpy as jnp
-import numpy as np
 from jax import lax
 from jaxtyping import Array, Float
 
-from jaxvfi.ops.batches import is_on_one_device
-from jaxvfi.ops.channels import hold
-from jaxvfi.ops.winograd import winograd
+from jaxvfi.ops.forms import Op
 
-# Winograd trades multiplications for passes over pictures and kernel, which cost more outside a cache.
-_MIN_CHANNELS, _MIN_UNCACHED_CHANNELS, _CACHED_VALUES = 32, 64, 10_000_000
-_MIN_PIXELS = 900
-_MIN_MULTIPLICATIONS = 1e8
-_NARROW = 16
-"""XLA hands a convolution to its fast library only if it has more channels than this, in or out."""
-_LAYOUT = ("NHWC", "HWIO", "NHWC")
+LAYOUT = ("NHWC", "HWIO", "NHWC")
 
 
+@Op
 def convolve(
     x: Float[Array, "b h w c"], kernel: Float[Array, "k k c o"], stride: int = 1
 ) -> Float[Array, "b H W o"]:
     """With zeros on every side, as far as the kernel reaches."""
-    if len(kernel) == 3 and x.dtype == jnp.float32 and jax.default_backend() == "cpu":
-        if stride == 1:
-            return winograd(x, kernel) if _winograd_pays(x, kernel) else _widened(x, kernel, 1)
-        if stride == 2 and x.shape[1] % 2 == x.shape[2] % 2 == 0:
-            return _halve(x, kernel)
-    return _direct(x, kernel, stride)
-
-
-def _winograd_pays(x: Array, kernel: Array) -> bool:
-    pixels, (channels, features) = x[..., 0].size, kernel.shape[2:]
-    is_cached = pixels * (channels + features) <= _CACHED_VALUES
-    return (
-        min(channels, features) >= (_MIN_CHANNELS if is_cached else _MIN_UNCACHED_CHANNELS)
-        and pixels >= _MIN_PIXELS
-        and pixels * kernel.size >= _MIN_MULTIPLICATIONS
-        and is_on_one_device(len(x))
-    )
-
-
-def _direct(x: Array, kernel: Array, stride: int) -> Array:
     padding = [((len(kernel) - 1) // 2, len(kernel) // 2)] * 2
-    return lax.conv_general_dilated(x, kernel, (stride, stride), padding, dimension_numbers=_LAYOUT)
-
-
-def _widened(x: Array, kernel: Array, stride: int) -> Array:
-    """A narrow 3x3 convolution makes two pixels at a time, as one with twice the channels."""
-    (batch, height, width, channels), cell = x.shape, 2 * stride
-    if not _NARROW // 2 < max(kernel.shape[2:]) <= _NARROW or width % cell:
-        return _direct(x, kernel, stride)
-    # The two pixels read the cell before and their own, and at stride 1 the cell after.
-    cells = 3 if stride == 1 else 2
-    shifted = [
-        jnp.pad(kernel, ((0, 0), (start, cells * cell - start - 3), (0, 0), (0, 0)))
-        for start in (cell - 1, cell - 1 + stride)
-    ]
-    pairs = lax.conv_general_dilated(
-        hold(x).reshape(batch, height, width // cell, -1),
-        jnp.concatenate(shifted, axis=-1).reshape(3, cells, cell * channels, -1),
-        window_strides=(stride, 1),
-        padding=((1, 1), (1, cells - 2)),
-        dimension_numbers=_LAYOUT,
-    )
-    return hold(pairs).reshape(batch, height // stride, width // stride, -1)
-
-
-@jax.custom_vjp
-def _halve(x: Array, kernel: Array) -> Array:
-    return _widened(x, kernel, 2)
-
-
-def _halve_backward(inputs: tuple[Array, Array], gradient: Array) -> tuple[Array, Array]:
-    """Each pixel of a 2x2 cell gets only the taps that reach it. XLA would multiply by zeros for the rest."""
-    x, kernel = inputs
-
-    def from_row(row: int) -> Array:
-        """For both columns of the cell, side by side. The first tap reaches the cell before."""
-        first, middle, last = kernel[row]
-        own = hold(gradient @ jnp.concatenate([middle, last]).T)
-        passed = hold(gradient @ first.T)[:, :, 1:]
-        return own + jnp.pad(passed, ((0, 0), (0, 0), (0, 1), (x.shape[-1], 0)))
-
-    lower = from_row(2) + jnp.pad(from_row(0)[:, 1:], ((0, 0), (0, 1), (0, 0), (0, 0)))
-    x_gradient = hold(jnp.stack([from_row(1), lower], axis=2)).reshape(x.shape)
-    return x_gradient, _halve_kernel_gradient(x, gradient)
-
-
-def _halve_kernel_gradient(x: Array, gradient: Array) -> Array:
-    """A matrix product for each row of taps."""
-    batch, height, width, channels = x.shape
-    planes = jnp.moveaxis(hold(x).reshape(batch, height, width // 2, 2 * channels), -1, 0)
-    planes = hold(jnp.pad(planes, ((0, 0), (0, 0), (1, 1), (1, 0))))
-    even, odd = planes.reshape(2, channels, batch, height // 2 + 1, 2, width // 2 + 1)
-    pixels = hold(gradient).reshape(-1, gradient.shape[-1])
-
-    def of_row(row: int) -> Array:
-        rows = np.s_[:, :, row // 2 : row // 2 + height // 2, row % 2]
-        columns = hold(jnp.stack([odd[rows][..., :-1], even[rows][..., 1:], odd[rows][..., 1:]]))
-        return hold(columns.reshape(3 * channels, -1) @ pixels).reshape(3, channels, -1)
-
-    return jnp.stack([of_row(row) for row in range(3)])
-
-
-_halve.defvjp(lambda x, kernel: (_halve(x, kernel), (x, kernel)), _halve_backward)
+    return lax.conv_general_dilated(x, kernel, (stride, stride), padding, dimension_numbers=LAYOUT)

@@ -1,4 +1,4 @@
-"""Resizing by whole factors, from slices: many times faster on a CPU than `jax.image.resize`."""
+"""Resizing by whole factors, from slices. `jax.image.resize` would multiply by large matrices."""
 
 import jax.numpy as jnp
 import numpy as np
@@ -6,6 +6,7 @@ from jax import lax
 from jaxtyping import Array, Float
 
 from jaxvfi.ops.channels import hold
+from jaxvfi.ops.forms import Op
 from jaxvfi.ops.stencils import repeat_edges
 
 
@@ -16,12 +17,14 @@ def enlarge(image: Float[Array, "b h w c"], factor: int) -> Float[Array, "b H W 
 
 def shrink(image: Float[Array, "b h w c"], factor: int) -> Float[Array, "b H W c"]:
     """Bilinear with no low-pass filter, as PyTorch's: the mean of the central pixels of each cell."""
-    return _mean_of_phases(image, factor, sorted({(factor - 1) // 2, factor // 2}))
+    return mean_of_phases(image, factor, sorted({(factor - 1) // 2, factor // 2}))
 
 
+@Op
 def average_pool(image: Float[Array, "b h w c"], factor: int) -> Float[Array, "b H W c"]:
-    """The mean of each whole cell."""
-    return _mean_of_phases(image, factor, list(range(factor)))
+    """The mean of each cell."""
+    batch, height, width, channels = image.shape
+    return image.reshape(batch, height // factor, factor, width // factor, factor, channels).mean(axis=(2, 4))
 
 
 def resize_to(image: Float[Array, "b h w c"], height: int) -> Float[Array, "b H W c"]:
@@ -37,7 +40,7 @@ def pixel_shuffle(image: Float[Array, "b h w c"], factor: int = 2) -> Float[Arra
     return hold(hold(cells).transpose(0, 1, 4, 2, 5, 3)).reshape(batch, height * factor, width * factor, -1)
 
 
-def _mean_of_phases(image: Array, factor: int, phases: list[int]) -> Array:
+def mean_of_phases(image: Array, factor: int, phases: list[int]) -> Array:
     if factor == 1:
         return image
     for axis in (1, 2):

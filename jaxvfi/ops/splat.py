@@ -5,6 +5,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int
 
 from jaxvfi.ops.channels import hold
+from jaxvfi.ops.sampling import gather
 from jaxvfi.ops.stencils import neighbours
 
 Buffer = Int[Array, "b h w 1"]
@@ -40,13 +41,8 @@ def landed(buffer: Buffer) -> Bool[Array, "b h w 1"]:
 
 def carried(buffer: Buffer, image: Float[Array, "b h w c"]) -> Float[Array, "b h w c"]:
     """The values that the sources in front have in `image`; 0 where none has landed."""
-    batch, height, width, _ = image.shape
     sources = jnp.maximum(buffer[..., 0], 0) & (1 << _index_bits(image)) - 1
-
-    def gather(pixels: Array, sources: Array) -> Array:
-        return pixels.at[sources].get(mode="promise_in_bounds", wrap_negative_indices=False)
-
-    return jnp.where(landed(buffer), jax.vmap(gather)(image.reshape(batch, height * width, -1), sources), 0)
+    return jnp.where(landed(buffer), gather(image, sources), 0)
 
 
 def _index_bits(image: Array) -> int:

@@ -1,43 +1,28 @@
 """Small fixed filters. Beyond the border, the nearest pixel repeats."""
 
-from functools import partial
-
-import jax
 import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, Float
 
 from jaxvfi.ops.channels import hold
+from jaxvfi.ops.forms import Op
 
 Image = Float[Array, "b h w c"]
 
 
-@partial(jax.custom_vjp, nondiff_argnums=(1, 2))
+@Op
 def shift(image: Image, offset: int, axis: int) -> Image:
-    """The picture whose pixel i along `axis` is `image` at i + offset.
-
-    It is a gather, which a CPU runs faster than padding and slicing, and which fuses with its users.
-    """
-    return jnp.take(image, jnp.arange(image.shape[axis]) + offset, axis, mode="clip")
-
-
-def _shift_backward(offset: int, axis: int, _: None, gradient: Image) -> tuple[Image]:
-    # The automatic gradient of a gather is a scatter, which is far slower.
-    size, gradient = gradient.shape[axis], hold(gradient)
-    index = jnp.arange(size).reshape(-1, *[1] * (gradient.ndim - axis - 1))
-    edge, reach = (size - 1 if offset > 0 else 0), min(abs(offset) + 1, size)
-    clamped = lax.slice_in_dim(gradient, *((size - reach, size) if offset > 0 else (0, reach)), axis=axis)
-    moved = jnp.where((index >= offset) & (index < size + offset), shift(gradient, -offset, axis), 0)
-    return (jnp.where(index == edge, clamped.sum(axis, keepdims=True), moved),)
-
-
-shift.defvjp(lambda image, offset, axis: (shift(image, offset, axis), None), _shift_backward)
+    """The picture whose pixel i along `axis` is `image` at i + offset."""
+    start = abs(offset) + offset
+    return lax.slice_in_dim(
+        repeat_edges(image, abs(offset), axis), start, start + image.shape[axis], axis=axis
+    )
 
 
 def repeat_edges(array: Array, reach: int, axis: int) -> Array:
     """Padded along one axis. The gradient of `jnp.pad` would exchange data across a sharded batch."""
     first, last = (lax.index_in_dim(array, index, axis) for index in (0, array.shape[axis] - 1))
-    return jnp.concatenate([*[first] * reach, array, *[last] * reach], axis)
+    return jnp.concatenate([first.repeat(reach, axis), array, last.repeat(reach, axis)], axis)
 
 
 def neighbours(image: Image, axis: int, distance: int = 1) -> tuple[Image, Image]:

@@ -9,7 +9,7 @@ from flax import linen as nn
 from jaxvfi.models.layers import UpConv
 from jaxvfi.ops.channels import spread
 from jaxvfi.ops.convolution import convolve
-from jaxvfi.ops.winograd import winograd
+from jaxvfi.ops.cpu.winograd import winograd
 from tests.gradients import with_gradients
 
 

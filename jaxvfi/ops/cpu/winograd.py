@@ -12,7 +12,7 @@ import numpy as np
 from jax import lax
 from jaxtyping import Array, Float
 
-from jaxvfi.ops.channels import hold
+from jaxvfi.ops.cpu.channels import hold
 
 # The transforms of Lavin and Gray (2016), for the points 0, 1, -1, 2, -2 and infinity.
 _INPUT = np.array(
@@ -107,7 +107,7 @@ def _transposed(matrices: Array) -> Array:
 
 
 def _product(first: Array | np.ndarray, last: Array) -> Array:
-    # An exported program may run on an accelerator, whose rounding the transforms would magnify.
+    # The transforms would magnify any rounding of the factors.
     return hold(jnp.matmul(first, last, precision=lax.Precision.HIGHEST))
 
 
