@@ -4,16 +4,19 @@ import json
 import math
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import CancelledError
+from contextlib import closing
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import chain, count, islice
 from pathlib import Path
+from threading import Event, Lock
 
 import numpy as np
 
 from jaxvfi.data.batch import Needs
 from jaxvfi.data.config import DataConfig
-from jaxvfi.data.parallel import ordered_map
+from jaxvfi.data.parallel import core_count, ordered_map
 from jaxvfi.data.records import Record, is_whole, write_shard
 from jaxvfi.data.sampling.compression import resized_and_compressed
 from jaxvfi.data.sampling.footage import Draw, Stretch, balanced_shares, draw_along
@@ -30,6 +33,7 @@ from jaxvfi.files import write_json
 from jaxvfi.reporting import Reporter
 
 _TRIPLETS_PER_SHARD = 64
+_CORES_PER_CLIP = 2
 _LEAST_TILES = 24
 """A clip is not opened for fewer."""
 _MOST_TRIPLETS_PER_FRAME = 2
@@ -78,10 +82,7 @@ def open_tiles(
 
     builder = _Builder(folder, config, needs, omissions)
     with building(folder, reporter):
-        done = 0
-        for job in jobs:
-            builder.add(job, partial(_show, reporter, done, tiles))
-            _show(reporter, done := done + job.tiles, tiles, 0)
+        builder.add(jobs, lambda done: reporter.progress("Caching tiles", done, tiles))
     real = CachedRecords(builder.shards)
     if not real:
         raise omissions.nothing_left(config.path)
@@ -90,10 +91,6 @@ def open_tiles(
     if scene_count:
         draw = mix(draw, in_shuffled_order(scenes.open(builder.textures, reporter), seed), config.synthetic)
     return Source(draw, lease=lease)
-
-
-def _show(reporter: Reporter, before: int, total: int, done: int) -> None:
-    reporter.progress("Caching tiles", before + done, total)
 
 
 def _plan(
@@ -137,16 +134,40 @@ class _Builder:
         self.shards: list[Path] = []
         self._texture_shards: list[Path] = []
 
-    def add(self, job: _Job, progress: Callable[[int], None]) -> None:
-        summary_path = self._folder / f"{job.number}.json"
-        summary = self._finished(job, summary_path)
-        if summary is None:
+    def add(self, jobs: Sequence[_Job], progress: Callable[[int], None]) -> None:
+        """One thread reads and screens a clip, so a machine with many cores works on several at a time."""
+        made, lock, abandoned = [0] * len(jobs), Lock(), Event()
+        readers = min(len(jobs), max(1, core_count() // _CORES_PER_CLIP))
+
+        def count_tiles(job: _Job, tiles: int) -> None:
+            if abandoned.is_set():
+                raise CancelledError
+            with lock:
+                made[job.number] = tiles
+                progress(sum(made))
+
+        def summarise(job: _Job) -> dict | DamagedClip:
+            path = self._folder / f"{job.number}.json"
             try:
-                summary = self._build(job, progress)
+                if (summary := self._finished(job, path)) is None:
+                    summary = self._build(job, core_count() // readers, partial(count_tiles, job))
+                    write_json(path, summary)
             except DamagedClip as error:
-                self._omissions.clips[job.clip] = str(error)
-                return
-            write_json(summary_path, summary)
+                return error
+            return summary
+
+        with closing(ordered_map(summarise, jobs, readers, len(jobs))) as summaries:
+            try:
+                for job, summary in zip(jobs, summaries, strict=True):
+                    self._take(job, summary)
+                    count_tiles(job, job.tiles)
+            finally:
+                abandoned.set()
+
+    def _take(self, job: _Job, summary: dict | DamagedClip) -> None:
+        if isinstance(summary, DamagedClip):
+            self._omissions.clips[job.clip] = str(summary)
+            return
         self._omissions.triplets.update(summary["left_out"])
         self.shards += [self._shard(job, part) for part in range(summary["shards"])]
         self._texture_shards.append(self._shard(job, "textures"))
@@ -167,7 +188,7 @@ class _Builder:
         parts = [*range(summary["shards"]), "textures"]
         return summary if all(is_whole(self._shard(job, part)) for part in parts) else None
 
-    def _build(self, job: _Job, progress: Callable[[int], None]) -> dict:
+    def _build(self, job: _Job, threads: int, progress: Callable[[int], None]) -> dict:
         left_out: Counter[str] = Counter()
         textures: list[Record] = []
         draws = enumerate(self._draws(job, left_out, textures, progress))
@@ -179,7 +200,7 @@ class _Builder:
                 for _ in group:
                     pass
             else:
-                tiles = ordered_map(lambda numbered: self._tiles(job, *numbered), group)
+                tiles = ordered_map(lambda numbered: self._tiles(job, *numbered), group, threads)
                 write_shard(self._shard(job, part), chain.from_iterable(tiles))
         write_shard(self._shard(job, "textures"), textures)
         return {"shards": part, "left_out": left_out}

@@ -84,6 +84,14 @@ def test_an_interrupted_build_continues(videos, cache, flows, monkeypatch):
     assert 0 < len(flows) < all_flows / 3
 
 
+def test_clips_cached_side_by_side_give_the_same_tiles(videos, cache, monkeypatch):
+    monkeypatch.setattr(tile_cache, "core_count", lambda: 1)
+    in_turn = take(open_data(videos, FLOW, steps=16), 16)
+    shutil.rmtree(cache)
+    monkeypatch.setattr(tile_cache, "core_count", lambda: 16)
+    assert same(take(open_data(videos, FLOW, steps=16), 16), in_turn)
+
+
 def test_two_openers_build_it_once(videos, cache, flows):
     with ThreadPoolExecutor(2) as pool:
         first, second = pool.map(lambda _: open_data(videos, FLOW), range(2))
