@@ -44,7 +44,7 @@ def from_mapping(cls: type[T], values: Mapping[str, Any], prefix: str = "") -> T
             base = to_mapping(defaults[name]) if dataclasses.is_dataclass(defaults[name]) else {}
             arguments[name] = from_mapping(section, {**base, **value}, f"{prefix}{name}.")
         else:
-            arguments[name] = _convert(value, known[name], prefix + name)
+            arguments[name] = converted(value, known[name], prefix + name)
     return cls(**arguments)
 
 
@@ -62,7 +62,7 @@ def _as_lists(value: Any) -> Any:
     return [_as_lists(item) for item in value] if isinstance(value, tuple) else value
 
 
-def _convert(value: Any, annotation: Any, name: str) -> Any:
+def converted(value: Any, annotation: Any, name: str) -> Any:
     try:
         return msgspec.convert(value, annotation, strict=False)
     except msgspec.ValidationError as error:

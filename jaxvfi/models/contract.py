@@ -47,6 +47,8 @@ class Prediction:
     """For a loss that rewards the choice of a motion, however far that lies from the others."""
     extras: dict[str, Array] = struct.field(default_factory=dict)
     """Further named maps, for people to look at. Compiled code drops what nobody reads."""
+    losses: dict[str, Float[Array, ""]] = struct.field(default_factory=dict)
+    """The model's own losses. Each is trained on with weight 1, unless `[loss]` gives it another."""
 
 
 class Model(nn.Module):

@@ -15,6 +15,7 @@ from jaxvfi.models.contract import Model
 from jaxvfi.models.registry import build_model, model_settings
 from jaxvfi.precision import Precision
 from jaxvfi.schema import from_mapping, to_mapping
+from jaxvfi.training.losses import LossConfig
 from jaxvfi.weights.checks import check_settings
 
 
@@ -48,61 +49,17 @@ class OptimizerConfig:
     """The share of the run after which `step` drops and `linear` starts to fall."""
     decay_to: float = 0.0
     """The final rate, as a share of `learning_rate`."""
+    ema: float = 0.0
+    """Score and save a moving average of the parameters, with this decay, such as 0.999; 0 keeps none."""
+    freeze: tuple[str, ...] = ()
+    """Parts of the model that stay as they are, by their variables' paths, such as `encoder` or `*/bias`."""
 
     def __post_init__(self) -> None:
         _check_range(self, "learning_rate", "weight_decay", "clip_norm")
-        _check_range(self, "beta1", "beta2", "warmup", "decay_at", high=0.99999)
+        _check_range(self, "beta1", "beta2", "warmup", "decay_at", "ema", high=0.99999)
         _check_range(self, "decay_to", high=1)
         if self.schedule == "step" and not self.decay_to:
             raise UserError("The 'step' schedule needs a 'decay_to' above 0, such as 0.1.")
-
-
-@dataclass(frozen=True)
-class LossConfig:
-    """The weight of each term. Terms of weight 0 are not computed."""
-
-    l1: float = 0.0
-    """The mean absolute error."""
-    charbonnier: float = 0.0
-    """The mean of sqrt(error^2 + 1e-6)."""
-    psnr: float = 0.0
-    """The mean over examples of log(mean squared error + 1e-5)."""
-    census: float = 0.0
-    """RIFE's soft census distance over 7x7 windows."""
-    perceptual: float = 0.0
-    """The distance between VGG-16's features. VGG-16 is downloaded on first use."""
-    gram: float = 0.0
-    """The distance between the Gram matrices of those features."""
-    selection: float = 0.0
-    """How unlikely `Prediction.candidates` make the target."""
-    warping: float = 0.0
-    """Each input against the other, warped by `Prediction.pair_flow`."""
-    distillation: float = 0.0
-    """`Prediction.stage_flows` against the teacher's flow."""
-    stage_frames: float = 0.0
-    """The first three terms, with their weights, averaged over `Prediction.stage_frames`."""
-    frame_adversarial: float = 0.0
-    """A discriminator's score for the true frame, less that for the predicted one."""
-    edge_adversarial: float = 0.0
-    """The same, on the frames' Canny edges."""
-    perceptual_crop: int = 0
-    """Not a weight: `perceptual` and `gram` see only a central square of this side; 0 shows them all."""
-
-    def __post_init__(self) -> None:
-        _check_range(self, *to_mapping(self))
-        if 0 < self.perceptual_crop < 8:
-            raise UserError(f"Field 'perceptual_crop' must be 0 or at least 8, not {self.perceptual_crop}.")
-
-    @property
-    def is_perceptual(self) -> bool:
-        return bool(self.perceptual or self.gram)
-
-    @property
-    def weights(self) -> dict[str, float]:
-        """The terms in use."""
-        return {
-            name: value for name, value in to_mapping(self).items() if value and name != "perceptual_crop"
-        }
 
 
 @dataclass(frozen=True)
@@ -163,7 +120,7 @@ class RunConfig:
 class Config:
     model: Model = field(default_factory=Blend)
     data: DataConfig = field(default_factory=DataConfig)
-    loss: LossConfig = LossConfig()
+    loss: LossConfig = field(default_factory=LossConfig)
     optimizer: OptimizerConfig = OptimizerConfig()
     augment: AugmentConfig = AugmentConfig()
     discriminator: DiscriminatorConfig = DiscriminatorConfig()
@@ -191,21 +148,23 @@ class Config:
 
     @property
     def needs(self) -> Needs:
-        return Needs(self.model.host_flow, bool(self.loss.distillation), self.model.midpoint_only)
+        teacher = any(loss.teacher for loss in self.loss.registered.values())
+        return Needs(self.model.host_flow, teacher, self.model.midpoint_only)
 
 
 def build_config(table: Mapping[str, Any]) -> Config:
     if not isinstance(table.get("model"), Mapping):
         raise UserError("The config has no [model] table. Add one, extend another config, or give --init.")
-    rest = {name: value for name, value in table.items() if name != "model"}
-    config = replace(from_mapping(Config, rest), model=build_model(table["model"]))
+    rest = {name: value for name, value in table.items() if name not in ("model", "loss")}
+    model, loss = build_model(table["model"]), LossConfig(**table.get("loss", {}))
+    config = replace(from_mapping(Config, rest), model=model, loss=loss)
     check_settings(config.model)
     return config
 
 
 def config_table(config: Config) -> dict[str, Any]:
     """The inverse of `build_config`."""
-    return {**to_mapping(config), "model": model_settings(config.model)}
+    return {**to_mapping(config), "model": model_settings(config.model), "loss": config.loss.table()}
 
 
 def differences(before: Config, after: Config) -> dict[str, tuple[Any, Any]]:

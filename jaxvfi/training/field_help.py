@@ -13,6 +13,7 @@ from typing import Any
 from jaxvfi.models.contract import Model
 from jaxvfi.schema import field_types
 from jaxvfi.training.config import build_config
+from jaxvfi.training.losses.registry import ADVERSARIAL, CROP, LOSSES, LossConfig
 from jaxvfi.training.recipes import read_recipe
 
 _WIDTH, _INDENT = 110, 40
@@ -40,6 +41,12 @@ def field_help(name: str) -> str:
 
 def _fields(section: Any, prefix: str) -> Iterator[tuple[str, Any, str]]:
     meanings = _meanings(type(section))
+    if isinstance(section, LossConfig):
+        meanings = {name: (loss.function.__doc__ or "").split("\n\n")[0] for name, loss in LOSSES.items()}
+        for name, meaning in (meanings | ADVERSARIAL).items():
+            yield prefix + name, section.weights.get(name, 0.0), " ".join(meaning.split())
+        yield prefix + CROP, section.perceptual_crop, _meanings(LossConfig)[CROP]
+        return
     if isinstance(section, Model):
         yield f"{prefix}kind", section.kind, "The architecture. The rest of [model] are its fields."
     for name, annotation in field_types(section).items():

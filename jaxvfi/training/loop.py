@@ -159,7 +159,7 @@ class Loop:
 
     def _validate(self) -> float:
         """The starting weights compete too, so that a run never ends with worse ones than it was given."""
-        variables, step = to_host(self._state.generator.variables), self._record.step
+        variables, step = to_host(self._state.variables), self._record.step
         model = Interpolator(self._config.model, variables, full_products=self._config.precision == "highest")
         score = held_out_psnr(model, self._data.validation)
         is_best = self._record.best_psnr is None or score > self._record.best_psnr
@@ -187,7 +187,7 @@ class Loop:
         return score
 
     def _save(self) -> None:
-        directory, variables = self._directory, to_host(self._state.generator.variables)
+        directory, variables = self._directory, to_host(self._state.variables)
         # Until something has been scored, the directory stands for its latest weights.
         for path in [directory.latest_weights] + [directory.best_weights] * (self._record.best_step is None):
             on_primary(partial(save_weights, path, self._config.model, variables))

@@ -11,7 +11,7 @@ from jaxvfi.files import local_path
 from jaxvfi.models.contract import Model
 from jaxvfi.models.registry import build_model, model_settings
 from jaxvfi.training.config import Config, build_config
-from jaxvfi.training.losses import unsupported_terms
+from jaxvfi.training.losses.objective import unsupported_terms
 from jaxvfi.training.recipes import (
     SAMPLE,
     Table,

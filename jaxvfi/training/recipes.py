@@ -16,6 +16,7 @@ from jaxvfi.models.contract import Model
 from jaxvfi.models.registry import model_class
 from jaxvfi.schema import field_types, section_type
 from jaxvfi.training.config import Config
+from jaxvfi.training.losses.registry import ADVERSARIAL, CROP, LOSSES, LossConfig
 from jaxvfi.weights.migrations import migrated
 
 Table = dict[str, Any]
@@ -97,6 +98,8 @@ def field_table(fields: Mapping[str, Any], kind: str) -> Table:
     known = {"model.kind": str, **dict(_leaves(Config, ""))}
     if kind:
         known.update(_leaves(model_class(kind), "model."))
+    # Which losses a model returns is known only once it is built.
+    known.update({name: float for name in fields if name.startswith("loss.") and name not in known})
     names = {name: _full_name(name, known) for name in fields}
     return unflatten_dict({full: _typed(fields[name], known[full]) for name, full in names.items()}, sep=".")
 
@@ -117,7 +120,10 @@ def _locate(name: str, folder: Path) -> Path:
 def _leaves(cls: Any, prefix: str) -> Iterator[tuple[str, Any]]:
     for name, annotation in field_types(cls).items():
         section = section_type(annotation)
-        if section is None:
+        if section is LossConfig:
+            yield from ((f"{prefix}{name}.{term}", float) for term in (*LOSSES, *ADVERSARIAL))
+            yield f"{prefix}{name}.{CROP}", int
+        elif section is None:
             yield prefix + name, annotation
         elif section is not Model:
             yield from _leaves(section, f"{prefix}{name}.")

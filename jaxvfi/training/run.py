@@ -13,7 +13,7 @@ from jaxvfi.reporting import SILENT, Reporter
 from jaxvfi.training.config import Config, differences
 from jaxvfi.training.hosts import is_primary, on_primary
 from jaxvfi.training.loop import Loop
-from jaxvfi.training.losses import unsupported_terms
+from jaxvfi.training.losses.objective import check_losses
 from jaxvfi.training.placement import Placement
 from jaxvfi.training.plan import Plan
 from jaxvfi.training.stopping import Clock
@@ -58,14 +58,11 @@ def _run(placement: Placement, directory: RunDirectory, clock: Clock, reporter: 
 def place(config: Config) -> Placement:
     """Refuse a config whose parts do not fit together, and lay any other out on the devices."""
     model = config.model
-    if not config.loss.weights:
-        raise UserError("Every weight in [loss] is 0. Set one, such as l1 = 1.")
     if config.data.crop % model.size_multiple:
         raise UserError(
             f"This model needs a crop that is a multiple of {model.size_multiple}, not {config.data.crop}."
         )
-    for term, field in unsupported_terms(model, config.loss).items():
-        raise UserError(f"A '{model.kind}' model gives no {field}, so loss.{term} must be 0.")
+    check_losses(model, config.loss)
     if config.loss.is_perceptual:
         vgg16()  # A failed download comes before the work.
     return Placement.of(config)

@@ -12,6 +12,7 @@ from jaxvfi.models.contract import Variables, initial_variables
 from jaxvfi.models.discriminator import Discriminators
 from jaxvfi.precision import compute_type
 from jaxvfi.training.config import Config
+from jaxvfi.training.freezing import check_frozen
 from jaxvfi.training.optimizers import build_optimizer
 
 RUN_ONCE = {"xla_backend_optimization_level": 0}
@@ -39,10 +40,17 @@ class TrainState(struct.PyTreeNode):
     discriminators: Learner | None
     skipped: Int[Array, ""]
     skipped_in_a_row: Int[Array, ""]
+    average: Any = None
+    """The moving average of the generator's parameters, if the run keeps one."""
+
+    @property
+    def variables(self) -> Variables:
+        """The weights that the run scores and saves."""
+        return self.generator.variables | ({} if self.average is None else {"params": self.average})
 
 
 def build_discriminators(config: Config) -> Discriminators | None:
-    frame, edge = bool(config.loss.frame_adversarial), bool(config.loss.edge_adversarial)
+    frame, edge = (f"{name}_adversarial" in config.loss.weights for name in ("frame", "edge"))
     if not (frame or edge):
         return None
     return Discriminators(frame, edge, config.discriminator.features, compute_type(config.precision))
@@ -53,6 +61,7 @@ def initial_state(config: Config, variables: Variables) -> TrainState:
 
     if "params" not in variables:
         raise UserError(f"A '{config.model.kind}' model has no parameters to train.")
+    check_frozen(config.optimizer.freeze, variables)
 
     def learner(variables: Variables) -> Learner:
         statistics = {name: tree for name, tree in variables.items() if name != "params"}
@@ -64,7 +73,8 @@ def initial_state(config: Config, variables: Variables) -> TrainState:
     frame, module = jnp.zeros((1, 32, 32, 3)), build_discriminators(config)
     discriminators = learner(dict(module.init(discriminator_key, frame, frame))) if module else None
     zero = jnp.zeros((), jnp.int32)
-    return TrainState(zero, jax.random.key_data(augment_key), learner(variables), discriminators, zero, zero)
+    key, average = jax.random.key_data(augment_key), variables["params"] if config.optimizer.ema else None
+    return TrainState(zero, key, learner(variables), discriminators, zero, zero, average)
 
 
 def state_shapes(config: Config) -> TrainState:

@@ -8,14 +8,16 @@ import jax
 import jax.numpy as jnp
 import optax
 from jax import lax
-from jaxtyping import Array
+from jaxtyping import Array, PRNGKeyArray
 
 from jaxvfi.data.batch import Batch
 from jaxvfi.ops.channels import hold
 from jaxvfi.precision import compute_type, products
 from jaxvfi.training.augment import augment
 from jaxvfi.training.config import Config
-from jaxvfi.training.losses import Scalar, loss_terms
+from jaxvfi.training.freezing import where_frozen
+from jaxvfi.training.losses import Scalar, Truth
+from jaxvfi.training.losses.objective import loss_terms, total
 from jaxvfi.training.optimizers import build_optimizer
 from jaxvfi.training.remat import rematerialised_parts
 from jaxvfi.training.state import Learner, TrainState, build_discriminators
@@ -23,6 +25,8 @@ from jaxvfi.training.state import Learner, TrainState, build_discriminators
 Metrics = dict[str, Scalar]
 _Both = tuple[Any, Any]
 """Something of the generator's, and the same of the discriminators' or None."""
+_MODEL_STREAM = 2**31 - 1
+"""Sets the keys of the model and the losses apart from the augmentation's."""
 
 
 def train_step(config: Config, state: TrainState, batch: Batch, rate: Scalar) -> tuple[TrainState, Metrics]:
@@ -30,9 +34,12 @@ def train_step(config: Config, state: TrainState, batch: Batch, rate: Scalar) ->
     # Or XLA repeats the augmentation inside every operation that reads the batch.
     batch = jax.tree.map(hold, augment(batch, key, config.augment))
     with products(config.precision), rematerialised_parts() if config.run.remat else nullcontext():
-        gradients, statistics, metrics = _accumulate(config, state, batch)
+        gradients, statistics, metrics = _accumulate(
+            config, state, batch, jax.random.fold_in(key, _MODEL_STREAM)
+        )
 
     generator = _update(config, state.generator, gradients[0], statistics[0], rate)
+    generator = _with_frozen_parts(config, state.generator, generator)
     discriminators = state.discriminators and _update(
         config,
         state.discriminators,
@@ -42,54 +49,71 @@ def train_step(config: Config, state: TrainState, batch: Batch, rate: Scalar) ->
     )
     metrics["gradient_norm"] = optax.tree.norm(gradients[0])
     finite = jnp.isfinite(optax.tree.norm((metrics, statistics, gradients[1])))
-    generator, discriminators = optax.tree.where(
-        finite, (generator, discriminators), (state.generator, state.discriminators)
+    generator, discriminators, average = optax.tree.where(
+        finite,
+        (generator, discriminators, _average(config, state, generator)),
+        (state.generator, state.discriminators, state.average),
     )
     state = state.replace(
         step=state.step + 1,
         generator=generator,
         discriminators=discriminators,
+        average=average,
         skipped=state.skipped + ~finite,
         skipped_in_a_row=jnp.where(finite, 0, state.skipped_in_a_row + 1),
     )
     return state, {**metrics, "skipped": state.skipped, "skipped_in_a_row": state.skipped_in_a_row}
 
 
-def _objective(config: Config, params: _Both, statistics: _Both, batch: Batch) -> tuple[Scalar, Any]:
+def _objective(
+    config: Config, params: _Both, statistics: _Both, batch: Batch, key: PRNGKeyArray
+) -> tuple[Scalar, Any]:
     frames = batch.frames.astype(jnp.float32) / 255
     flow, teacher = jax.tree.map(lambda array: array.astype(jnp.float32), (batch.flow, batch.teacher))
     model = config.model.clone(dtype=compute_type(config.precision))
+    model_key, loss_key = jax.random.split(key)
+    truth = Truth(frames[:, 1], frames[:, 0], frames[:, 2], batch.t, teacher, loss_key, config.loss)
+    learning = where_frozen(config.optimizer.freeze, lax.stop_gradient(params[0]), params[0])
     prediction, model_statistics = _apply(
-        model, params[0], statistics[0], frames[:, 0], frames[:, 2], batch.t, flow
+        model, learning, statistics[0], truth.frame0, truth.frame1, batch.t, flow, key=model_key
     )
-    terms, critic_statistics = loss_terms(config.loss, prediction, frames, teacher), None
+    terms, critic_statistics = loss_terms(prediction, truth), None
     if critics := build_discriminators(config):
         gaps, critic_statistics = _apply(critics, params[1], statistics[1], frames[:, 1], prediction.frame)
         terms |= {f"{name}_adversarial": gap for name, gap in gaps.items()}
-    loss = jnp.asarray(sum(weight * terms[name] for name, weight in config.loss.weights.items()))
+    loss = total(config.loss, terms)
     return loss, ((model_statistics, critic_statistics), {"loss": loss, **terms})
 
 
-def _apply(module: Any, params: Any, statistics: Any, *inputs: Any) -> tuple[Any, Any]:
-    return module.apply({"params": params, **statistics}, *inputs, train=True, mutable=list(statistics))
+def _apply(
+    module: Any, params: Any, statistics: Any, *inputs: Any, key: PRNGKeyArray | None = None
+) -> tuple[Any, Any]:
+    """Flax derives every stream that a module asks for, such as `dropout`, from a single key."""
+    variables = {"params": params, **statistics}
+    return module.apply(variables, *inputs, train=True, mutable=list(statistics), rngs=key)
 
 
-def _accumulate(config: Config, state: TrainState, batch: Batch) -> tuple[_Both, _Both, Metrics]:
+def _accumulate(
+    config: Config, state: TrainState, batch: Batch, key: PRNGKeyArray
+) -> tuple[_Both, _Both, Metrics]:
     """The mean gradients and metrics over the parts of the batch, and the statistics after the last."""
     params = state.generator.params, state.discriminators and state.discriminators.params
     statistics = state.generator.statistics, state.discriminators and state.discriminators.statistics
     differentiate = partial(jax.grad(partial(_objective, config), has_aux=True), params)
     if config.accumulation == 1:
-        gradients, (statistics, metrics) = differentiate(statistics, batch)
+        gradients, (statistics, metrics) = differentiate(statistics, batch, key)
         return gradients, statistics, metrics
 
-    def add_part(carry: tuple[_Both, _Both], part: Batch) -> tuple[tuple[_Both, _Both], Metrics]:
-        gradients, (statistics, metrics) = differentiate(carry[1], part)
+    def add_part(
+        carry: tuple[_Both, _Both], part: tuple[Batch, Array]
+    ) -> tuple[tuple[_Both, _Both], Metrics]:
+        gradients, (statistics, metrics) = differentiate(carry[1], *part)
         return (optax.tree.add_scale(carry[0], 1 / config.accumulation, gradients), statistics), metrics
 
     # Part k is every n-th example from the k-th, so that each device has its share of every part.
     parts = jax.tree.map(lambda x: x.reshape(-1, config.accumulation, *x.shape[1:]).swapaxes(0, 1), batch)
-    (gradients, statistics), metrics = lax.scan(add_part, (optax.tree.zeros_like(params), statistics), parts)
+    start, keys = (optax.tree.zeros_like(params), statistics), jax.random.split(key, config.accumulation)
+    (gradients, statistics), metrics = lax.scan(add_part, start, (parts, keys))
     return gradients, statistics, jax.tree.map(jnp.mean, metrics)
 
 
@@ -106,3 +130,18 @@ def _update(config: Config, learner: Learner, gradients: Any, statistics: Any, r
         gradients, learner.optimizer, learner.params
     )
     return Learner(optax.tree.add_scale(learner.params, rate, updates), statistics, optimizer)
+
+
+def _with_frozen_parts(config: Config, before: Learner, after: Learner) -> Learner:
+    """They get no gradient, but weight decay would move them, and so would batch statistics."""
+    keep = partial(where_frozen, config.optimizer.freeze)
+    statistics = {name: keep(tree, after.statistics[name]) for name, tree in before.statistics.items()}
+    return after.replace(params=keep(before.params, after.params), statistics=statistics)
+
+
+def _average(config: Config, state: TrainState, generator: Learner) -> Any:
+    """Its decay starts low, so that the first weights are soon forgotten even in a short run."""
+    if state.average is None:
+        return None
+    decay = jnp.minimum(config.optimizer.ema, (1 + state.step) / (10 + state.step))
+    return jax.tree.map(lambda old, new: old + (1 - decay) * (new - old), state.average, generator.params)

@@ -8,6 +8,7 @@ from flax.traverse_util import flatten_dict
 from jaxvfi.cli.main import main
 from jaxvfi.errors import UserError
 from jaxvfi.training.config import OptimizerConfig, build_config, config_table, differences
+from jaxvfi.training.losses.registry import ADVERSARIAL, LOSSES
 from jaxvfi.training.optimizers import learning_rate
 from jaxvfi.training.plan import plan_run
 from jaxvfi.training.recipes import SAMPLE, config_names, parse_fields
@@ -127,7 +128,8 @@ def test_help_gives_every_field_with_the_recipes_value_and_a_meaning(capsys):
     assert main(["train", "--help", "--config", "fastrife_lk"]) == 0
     entries = capsys.readouterr().out.partition("fields, with")[2].split("\n  --")[1:]
     listed = {name: " ".join(rest) for name, *rest in map(str.split, entries)}
-    assert listed.keys() == flatten_dict(config_table(plan("fastrife_lk").config), sep=".").keys()
+    fields = flatten_dict(config_table(plan("fastrife_lk").config), sep=".").keys()
+    assert listed.keys() == fields | {f"loss.{name}" for name in (*LOSSES, *ADVERSARIAL)}
     assert listed["model.flow.method"].startswith('"lucas_kanade" One of farneback, lucas_kanade, dis.')
     assert listed["steps"] == f"{plan('fastrife_lk', '--data clips').config.steps} The length of the run."
     assert [name for name, text in listed.items() if text[-1] != "." and not name.startswith("model.")] == []

@@ -1,18 +1,29 @@
+import cv2
 import jax
 import numpy as np
 import pytest
 from numpy.lib.stride_tricks import sliding_window_view
 
+from jaxvfi.errors import UserError
 from jaxvfi.models.baselines import Blend
 from jaxvfi.models.contract import Candidate, Prediction
 from jaxvfi.ops.resize import resize_to
-from jaxvfi.training import losses
 from jaxvfi.training.config import LossConfig, OptimizerConfig
+from jaxvfi.training.losses import LOSSES, Truth, distances, register_loss, terms
+from jaxvfi.training.losses.objective import check_losses, loss_terms, unsupported_terms
+from jaxvfi.training.losses.perceptual import perceptual_terms
 from jaxvfi.training.optimizers import build_optimizer
-from jaxvfi.training.perceptual import perceptual_terms
 from tests.pictures import panning
 
 FRAME, TARGET = np.random.default_rng(0).random((2, 2, 12, 16, 3), np.float32)
+
+
+def truth(frame=TARGET, frame0=None, frame1=None, teacher=None, **weights):
+    return Truth(frame, frame0, frame1, None, teacher, None, LossConfig(**weights))
+
+
+def predicted(frame=FRAME, **fields):
+    return Prediction(frame, None, None, **fields)
 
 
 def reference_census(frame, target):
@@ -28,7 +39,7 @@ def reference_census(frame, target):
 
 
 def test_census_and_its_gradient_match_the_definition():
-    value, gradient = jax.jit(jax.value_and_grad(losses.census))(FRAME, TARGET)
+    value, gradient = jax.jit(jax.value_and_grad(distances.census))(FRAME, TARGET)
     assert value == pytest.approx(reference_census(FRAME, TARGET), rel=1e-5)
     step = 1e-5 * np.random.default_rng(1).normal(size=FRAME.shape)
     change = (reference_census(FRAME + step, TARGET) - reference_census(FRAME - step, TARGET)) / 2
@@ -36,12 +47,12 @@ def test_census_and_its_gradient_match_the_definition():
 
 
 def test_reconstruction_terms_match_their_definitions():
-    config = LossConfig(l1=2, charbonnier=1, psnr=0.5, stage_frames=1)
+    weighted = truth(l1=2, charbonnier=1, psnr=0.5, stage_frames=1)
     half = TARGET.reshape(2, 6, 2, 8, 2, 3).mean(axis=(2, 4))
     prediction = Prediction(FRAME, None, None, stage_frames=(half + 0.1,))
-    terms = jax.jit(losses.loss_terms, static_argnums=0)(config, prediction, np.stack([TARGET] * 3, 1), None)
+    values = jax.jit(lambda: loss_terms(prediction, weighted))()
     error = FRAME - TARGET
-    assert jax.device_get(terms) == pytest.approx(
+    assert jax.device_get(values) == pytest.approx(
         {
             "l1": np.abs(error).mean(),
             "charbonnier": np.sqrt(error**2 + 1e-6).mean(),
@@ -55,18 +66,47 @@ def test_reconstruction_terms_match_their_definitions():
 def test_the_warping_loss_is_least_for_the_true_flow():
     first, last = (frame[None] / np.float32(255) for frame in panning(32, 64, [0, 2]))
     flow = np.broadcast_to(np.float32([2, 0, -2, 0]), (1, 32, 64, 4))
-    right, wrong = (jax.jit(losses.warping)(first, last, sign * flow) for sign in (1, -1))
+    warping = jax.jit(lambda flow: terms.warping(predicted(pair_flow=flow), truth(None, first, last)))
+    right, wrong = warping(flow), warping(-flow)
     assert right < 0.03 * wrong
 
 
 def test_distillation_sums_stages_and_directions_on_their_own_grids():
     teacher = np.broadcast_to(np.float32([6, 8, 0, 4]), (1, 8, 8, 4))
     stages = tuple(np.zeros((1, side, side, 4), np.float32) for side in (4, 8, 16))
-    assert jax.jit(losses.distillation)(stages, teacher) == pytest.approx(3 * (5 + 2))
+    value = jax.jit(lambda: terms.distillation(predicted(stage_flows=stages), truth(teacher=teacher)))()
+    assert value == pytest.approx(3 * (5 + 2))
 
 
 def test_terms_that_a_model_cannot_feed_are_found():
-    assert losses.unsupported_terms(Blend(), LossConfig(l1=1, warping=1)) == {"warping": "pair_flow"}
+    assert unsupported_terms(Blend(), LossConfig(l1=1, warping=1)) == {"warping": "pair_flow"}
+
+
+def test_the_laplacian_loss_matches_opencvs_pyramid():
+    frame, target = np.random.default_rng(2).random((2, 1, 64, 96, 3), np.float32)
+
+    def bands(image):
+        for _ in range(5):
+            yield image - cv2.pyrUp(coarse := cv2.pyrDown(image))
+            image = coarse
+
+    expected = sum(np.abs(a - b).mean() for a, b in zip(bands(frame[0]), bands(target[0]), strict=True))
+    assert jax.jit(distances.laplacian)(frame, target) == pytest.approx(expected, rel=1e-5)
+
+
+def test_a_registered_loss_and_a_models_own_are_terms_like_any_other(monkeypatch):
+    monkeypatch.setitem(LOSSES, "mine", LOSSES["l1"].__class__(truth))
+    register_loss("mine")(lambda prediction, truth: (prediction.frame - truth.frame).max())
+    prediction = predicted(losses={"sparse": 2.0, "unwanted": 3.0})
+    values = loss_terms(prediction, truth(mine=1, unwanted=0))
+    assert values == {"mine": (FRAME - TARGET).max(), "sparse": 2}
+    with pytest.raises(UserError, match="'sparse' gave an array of shape"):
+        loss_terms(predicted(losses={"sparse": FRAME}), truth())
+    with pytest.raises(UserError, match=r"Did you mean 'mine'\?.*--import"):
+        check_losses(Blend(), LossConfig(mien=1))
+    for name in ("l1", "loss", "a.b"):
+        with pytest.raises(UserError, match="cannot be called"):
+            register_loss(name)(truth)
 
 
 def first_update(gradients, **settings):
@@ -95,9 +135,8 @@ def test_selection_leads_to_an_unlikely_candidate_that_explains_the_target():
     def loss(logit):
         odds = jax.nn.sigmoid(logit) * np.ones((2, 6, 8, 1))
         right = resize_to(TARGET, 6)
-        return losses.selection(
-            (Candidate(odds, (1 - right, right)), Candidate(1 - odds, (right + 0.3,))), TARGET
-        )
+        candidates = Candidate(odds, (1 - right, right)), Candidate(1 - odds, (right + 0.3,))
+        return terms.selection(predicted(candidates=candidates), truth())
 
     assert loss(-6.0) > loss(0.0) > loss(6.0) > 0
     assert jax.grad(loss)(-6.0) < 10 * jax.grad(loss)(2.0) < 0
@@ -125,7 +164,7 @@ def test_the_perceptual_terms_and_their_gradient_match_pytorch(vgg, torch):
     (distance + 2 * gram).backward()
 
     def ours(frame):
-        terms = perceptual_terms(frame, target, 16)
+        terms = perceptual_terms(predicted(frame), truth(target, perceptual_crop=16))
         return terms["perceptual"] + 2 * terms["gram"], terms
 
     gradient, terms = jax.jit(jax.grad(ours, has_aux=True))(frame)

@@ -3,10 +3,15 @@ from dataclasses import replace
 import jax
 import numpy as np
 import pytest
+from flax import linen as nn
+from flax.traverse_util import flatten_dict
 
 from jaxvfi.data.batch import Batch
+from jaxvfi.data.config import DataConfig
+from jaxvfi.errors import UserError
+from jaxvfi.models.contract import Model, Prediction
 from jaxvfi.reporting import SILENT
-from jaxvfi.training.config import AugmentConfig, LossConfig
+from jaxvfi.training.config import AugmentConfig, Config, LossConfig, OptimizerConfig
 from jaxvfi.training.plan import plan_run
 from jaxvfi.training.recipes import config_names, read_recipe
 from jaxvfi.training.run import place
@@ -58,6 +63,38 @@ def test_a_non_finite_update_changes_nothing_but_the_counts(stepper):
     assert (metrics["skipped"], metrics["skipped_in_a_row"], stepper.state.step) == (1, 1, step + 1)
     metrics = stepper()
     assert (metrics["skipped"], metrics["skipped_in_a_row"]) == (1, 0)
+
+
+class Noisy(Model):
+    kind = "test_noisy"
+
+    @nn.compact
+    def synthesize(self, frame0, frame1, encoded, t, train):
+        hidden = nn.BatchNorm(not train, name="norm")(nn.Dense(4, name="stem")(frame0))
+        hidden = nn.Dropout(0.5, deterministic=not train)(hidden)
+        frame = frame0 + nn.Dense(3, name="head")(hidden)
+        return Prediction(
+            frame, frame[..., :1].repeat(4, -1), frame[..., :1], losses={"kept": (hidden != 0).mean()}
+        )
+
+
+def test_dropout_own_losses_freezing_and_the_average():
+    optimizer = OptimizerConfig("adamw", weight_decay=0.1, ema=0.2, freeze=("stem", "norm/mean", "*/bias"))
+    loss, data = LossConfig(l1=1, kept=3), DataConfig(crop=32)
+    stepper = Stepper(Config(Noisy(), data, loss, optimizer, batch_size=4, accumulation=2))
+    start = flatten_dict(stepper.snapshot()[0].variables, sep="/")
+    average, history = start["params/head/kernel"], []
+    for decay in (1 / 10, 2 / 11, 0.2):
+        history.append(stepper(rate=0.1))
+        average = decay * average + (1 - decay) * np.array(stepper.state.generator.params["head"]["kernel"])
+    end = flatten_dict(stepper.state.variables, sep="/")
+    np.testing.assert_allclose(end["params/head/kernel"], average, atol=1e-6)
+    moved = {name for name in start if (start[name] != end[name]).any()}
+    assert moved == {"params/head/kernel", "params/norm/scale", "batch_stats/norm/var"}
+    assert len({metrics["kept"] for metrics in history}) == 3
+    assert history[0]["loss"] == pytest.approx(history[0]["l1"] + 3 * history[0]["kept"])
+    with pytest.raises(UserError, match=r"no part 'steam'\. Did you mean 'stem'"):
+        place(replace(stepper.placement.config, optimizer=OptimizerConfig(freeze=("steam",))))
 
 
 @pytest.mark.slow

@@ -69,7 +69,11 @@ def test_an_ablation_keeps_its_own_model_when_it_starts_from_a_sibling(tmp_path)
 def test_a_rife_4_model_keeps_its_version_under_a_recipe_for_fine_tuning(tmp_path, config):
     source = saved(tmp_path, {"kind": "rife4", "version": "4.6", "coarsening": 2})
     config = plan_run(config, {"data": "clips", "init": source}, tmp_path).config
-    assert (config.model.version, config.data.crop % 64, config.loss.warping) == ("4.6", 0, 0)
+    assert (config.model.version, config.data.crop % 64, "warping" in config.loss.weights) == (
+        "4.6",
+        0,
+        False,
+    )
 
 
 @pytest.mark.parametrize(

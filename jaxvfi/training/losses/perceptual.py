@@ -4,19 +4,21 @@ import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, Float
 
-from jaxvfi.models.contract import Frames
+from jaxvfi.models.contract import Prediction
 from jaxvfi.models.vgg import unit_features
+from jaxvfi.training.losses.registry import Scalar, Truth, register_loss
 from jaxvfi.weights.hub import vgg16
 
 _LAYERS = ("relu1_2", "relu2_2", "relu3_1")
 
 
-def perceptual_terms(frame: Frames, target: Frames, window: int = 0) -> dict[str, Float[Array, ""]]:
-    """Each is summed over the layers, and sees only a central square of the side `window`, if that is set.
+@register_loss("perceptual", "gram")
+def perceptual_terms(prediction: Prediction, truth: Truth) -> dict[str, Scalar]:
+    """`perceptual` is the distance between VGG-16's features, and `gram` that between their Gram matrices.
 
-    `perceptual` is the squared distance between features. `gram` is the distance between their Gram matrices,
-    which compares textures wherever they lie (Gatys et al., 2016).
+    Each is summed over the layers. `gram` compares textures wherever they lie (Gatys et al., 2016).
     """
+    frame, target, window = prediction.frame, truth.frame, truth.config.perceptual_crop
     top, left = (max(side - window, 0) // 2 if window else 0 for side in frame.shape[1:3])
     made, true = (
         unit_features(vgg16(), picture[:, top:, left:][:, : window or None, : window or None], _LAYERS, 1e-6)
