@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable
 from jaxvfi.data.sets.examples import Example
 from jaxvfi.errors import UserError, suggestion
 from jaxvfi.evaluation import lpips
+from jaxvfi.evaluation.edge_error import edge_error
 from jaxvfi.evaluation.metrics import Picture, detail
 
 Metric = Callable[[Picture, Example, int], float]
@@ -20,7 +21,11 @@ def _detail() -> Metric:
     return lambda frame, example, index: detail(frame, example.first, example.last, example.times[index])
 
 
-_MAKERS = {"lpips": _lpips, "detail": _detail}
+_MAKERS = {
+    "lpips": _lpips,
+    "detail": _detail,
+    "edge_error": lambda: lambda frame, example, index: edge_error(frame, example.targets[index]),
+}
 
 
 def optional_metrics(names: Iterable[str]) -> dict[str, Metric]:

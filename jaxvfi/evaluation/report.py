@@ -6,7 +6,11 @@ from jaxvfi.evaluation.results import ImageScore, Means, Result
 from jaxvfi.tables import text_table
 
 _METRICS = ("PSNR", "SSIM", "IE")
-_OPTIONAL = {"lpips": ("LPIPS", "on VGG-16, lower is better"), "detail": ("Detail", "1 matches the sources")}
+_OPTIONAL = {
+    "lpips": ("LPIPS", "on VGG-16, lower is better"),
+    "detail": ("Detail", "1 matches the sources"),
+    "edge_error": ("Edge error", "IE near edges"),
+}
 _SSIM_VARIANTS = {"matlab": "matlab (3-D window, as in RIFE)", "per-channel": "per-channel (2-D window)"}
 
 

@@ -8,7 +8,7 @@ import jax
 import numpy as np
 from jax.sharding import AxisType, Mesh, NamedSharding, PartitionSpec
 
-from jaxvfi.compiling import compiler_options
+from jaxvfi.compiling import built_for, compiler_options
 from jaxvfi.data.batch import FLOW_STRIDE, Batch
 from jaxvfi.errors import UserError
 from jaxvfi.models.contract import Variables
@@ -85,9 +85,10 @@ class Placement:
         )
         return self.state, batch, jax.ShapeDtypeStruct((), np.float32, sharding=self._replicated)
 
-    def jit_step(self) -> Any:
+    def jit_step(self, platform: str = "") -> Any:
+        """For the mesh's own platform, unless another is named."""
         return jax.jit(
-            partial(train_step, self.config),
+            built_for(platform or self.device.platform, partial(train_step, self.config)),
             out_shardings=(self._state_shardings, self._replicated),
             donate_argnums=0,
         )

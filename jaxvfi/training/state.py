@@ -9,7 +9,7 @@ from jaxtyping import Array, Int, UInt32
 
 from jaxvfi.errors import UserError
 from jaxvfi.models.contract import Variables, initial_variables
-from jaxvfi.models.discriminator import Discriminators
+from jaxvfi.models.discriminator import Discriminators, edge_thresholds
 from jaxvfi.precision import compute_type
 from jaxvfi.training.config import Config
 from jaxvfi.training.freezing import check_frozen
@@ -53,7 +53,8 @@ def build_discriminators(config: Config) -> Discriminators | None:
     frame, edge = (f"{name}_adversarial" in config.loss.weights for name in ("frame", "edge"))
     if not (frame or edge):
         return None
-    return Discriminators(frame, edge, config.discriminator.features, compute_type(config.precision))
+    dtype = compute_type(config.precision)
+    return Discriminators(frame, edge, config.discriminator.features, dtype, edge_thresholds(config.model))
 
 
 def initial_state(config: Config, variables: Variables) -> TrainState:

@@ -11,7 +11,6 @@ from jax import lax
 from jaxtyping import Array, PRNGKeyArray
 
 from jaxvfi.data.batch import Batch
-from jaxvfi.ops.channels import hold
 from jaxvfi.precision import compute_type, products
 from jaxvfi.training.augment import augment
 from jaxvfi.training.config import Config
@@ -31,8 +30,7 @@ _MODEL_STREAM = 2**31 - 1
 
 def train_step(config: Config, state: TrainState, batch: Batch, rate: Scalar) -> tuple[TrainState, Metrics]:
     key = jax.random.fold_in(jax.random.wrap_key_data(state.key), state.step)
-    # Or XLA repeats the augmentation inside every operation that reads the batch.
-    batch = jax.tree.map(hold, augment(batch, key, config.augment))
+    batch = augment(batch, key, config.augment)
     with products(config.precision), rematerialised_parts() if config.run.remat else nullcontext():
         gradients, statistics, metrics = _accumulate(
             config, state, batch, jax.random.fold_in(key, _MODEL_STREAM)

@@ -114,12 +114,15 @@ def test_accumulation_remat_and_bfloat16_follow_the_plain_step(config):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("name", [name for kind, name in ONE_CONFIG_OF_EACH_KIND.items() if kind])
-@pytest.mark.parametrize("remat", [False, True])
-def test_the_step_lowers_for_accelerators_without_a_host_callback(name, remat):
-    placement = place(plan_run(name, {"data": "unread", "precision": "bfloat16", "remat": remat}).config)
-    export = jax.export.export(placement.jit_step(), platforms=("cuda", "tpu"))
+@pytest.mark.parametrize(
+    ("precision", "remat"), [("float32", False), ("bfloat16", False), ("bfloat16", True)]
+)
+def test_the_step_lowers_for_accelerators_without_a_barrier_or_a_host_callback(name, precision, remat):
+    placement = place(plan_run(name, {"data": "unread", "precision": precision, "remat": remat}).config)
+    export = jax.export.export(placement.jit_step("gpu"), platforms=("cuda", "tpu"))
     exported = export(*placement.step_arguments())
     assert exported.platforms == ("cuda", "tpu")
+    assert remat or "optimization_barrier" not in exported.mlir_module()  # Winograd's form has some.
     assert not exported.ordered_effects and not exported.unordered_effects
     assert (
         "python_cpu_callback" not in exported.mlir_module()
