@@ -16,8 +16,10 @@ class DataConfig:
     """What to validate on. Without it, part of `path` is held out."""
     crop: int = 224
     """The side of a training example. Smaller frames are enlarged to it."""
+    min_gap: int = 2
+    """The least distance, in frames, from an example's first frame to its last."""
     max_gap: int = 4
-    """The largest distance, in frames, from an example's first frame to its last. Each gap is as likely."""
+    """The largest such distance. Each gap is as likely."""
     scales: tuple[float, ...] = (1.0,)
     """Each triplet is shrunk by one of these, drawn at random, but not below the tile."""
     max_pixels: int = 0
@@ -49,6 +51,7 @@ class DataConfig:
         rules = {
             "crop": (self.crop > 0 and self.crop % FLOW_STRIDE == 0, "positive and even"),
             "max_gap": (2 <= self.max_gap <= MAX_GAP, f"from 2 to {MAX_GAP}"),
+            "min_gap": (2 <= self.min_gap <= self.max_gap, f"from 2 to max_gap ({self.max_gap})"),
             "scales": (self.scales and all(0 < scale <= 1 for scale in self.scales), "above 0 and at most 1"),
             "max_pixels": (self.max_pixels >= 0, "0 or more"),
             "synthetic": (0 <= self.synthetic <= 1, "from 0 to 1"),
@@ -65,6 +68,10 @@ class DataConfig:
         for name, (holds, rule) in rules.items():
             if not holds:
                 raise UserError(f"Field 'data.{name}' must be {rule}, not {getattr(self, name)}.")
+
+    @property
+    def gaps(self) -> range:
+        return range(self.min_gap, self.max_gap + 1)
 
     @property
     def tile_side(self) -> int:

@@ -74,6 +74,13 @@ def test_gaps_vary_with_the_right_t(videos, midpoint_only):
     assert batch.flow is None and batch.teacher is None
 
 
+def test_min_gap_fixes_the_distance_between_the_inputs(videos, tmp_path):
+    first, target, last = labels(take(open_data(videos, steps=20, min_gap=5, max_gap=5), 20).frames).T
+    assert set(last - first) == {5} and set(target - first) == {1, 2, 3, 4}
+    with pytest.raises(UserError, match="min_gap"):
+        take(open_data(write_vimeo(tmp_path / "vimeo", 6), min_gap=3), 1)
+
+
 @pytest.mark.parametrize("kind", ["videos", "sequences"])
 def test_an_example_depends_only_on_seed_step_and_place(videos, tmp_path, kind):
     path = videos if kind == "videos" else write_vimeo(tmp_path / "vimeo", 6, length=7)

@@ -61,7 +61,7 @@ def draw_along(
         due = min(quota, rate * (index + 1 - opening), made + 2 * rate)
         if made >= due:
             continue
-        choices = allowed(triplets_ending_at(index, recent.earliest, config.max_gap, midpoint_only))
+        choices = allowed(triplets_ending_at(index, recent.earliest, config.gaps, midpoint_only))
         tries, sound = _SPARE_TRIES + rate / config.tiles_per_triplet, set()
         while choices and made < due and tries > 0:
             triplet = draw_triplet(rng, choices)
@@ -86,7 +86,8 @@ def sound_triplets(recent: Recent, tolerance: float) -> list[Triplet]:
     def sound(triplet: Triplet) -> bool:
         return not recent.flaw(Triplet(*(start + index for index in triplet)), tolerance)
 
-    triplets = [triplet for last in range(length) for triplet in triplets_ending_at(last, 0, length, False)]
+    gaps = range(2, length)
+    triplets = [triplet for last in range(length) for triplet in triplets_ending_at(last, 0, gaps, False)]
     narrow = [triplet for triplet in triplets if triplet.gap == 2 and sound(triplet)]
     return narrow and narrow + [triplet for triplet in triplets if triplet.gap > 2 and sound(triplet)]
 

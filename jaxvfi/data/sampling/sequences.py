@@ -33,8 +33,9 @@ class SequenceSampler:
     def whole(self, number: int) -> Record:
         """Whole frames with their flow, and the `triplet` and `size` that say how to get the frames again."""
         clip, rng = self._clip(number), generator(self._seed, Stream.SEQUENCES, number)
-        choices = taught(clip.triplets(self.config.max_gap, self.needs.midpoint_only), clip, self._teacher)
-        if not choices:
+        if not (choices := clip.triplets(self.config.gaps, self.needs.midpoint_only)):
+            raise UserError(f"{clip.name}: no triplet has a min_gap of {self.config.min_gap}. Lower it.")
+        if not (choices := taught(choices, clip, self._teacher)):
             raise UserError(f"{self._teacher}: no flow files for any triplet of {clip.name}.")
         triplet = draw_triplet(rng, choices)
         frames = clip.read(triplet)

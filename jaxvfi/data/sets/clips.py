@@ -91,10 +91,10 @@ class FrameClip(Clip):
     def stamps(self) -> Sequence[float]:
         return range(self.length)
 
-    def triplets(self, max_gap: int, midpoint_only: bool) -> list[Triplet]:
+    def triplets(self, gaps: range, midpoint_only: bool) -> list[Triplet]:
         """Those fit to train on."""
         ends = range(self.length)
-        return [triplet for end in ends for triplet in triplets_ending_at(end, 0, max_gap, midpoint_only)]
+        return [triplet for end in ends for triplet in triplets_ending_at(end, 0, gaps, midpoint_only)]
 
     def read(self, indices: Sequence[int]) -> list[np.ndarray]:
         return list(self._checked(indices))
@@ -136,8 +136,8 @@ class StoredRun(FrameClip):
     def identity(self) -> Hashable:
         return self._container.resolve(), self.name
 
-    def triplets(self, max_gap: int, midpoint_only: bool) -> list[Triplet]:
-        triplets, sound = super().triplets(max_gap, midpoint_only), self._sound_triplets()
+    def triplets(self, gaps: range, midpoint_only: bool) -> list[Triplet]:
+        triplets, sound = super().triplets(gaps, midpoint_only), self._sound_triplets()
         return triplets if sound is None else sorted(set(triplets) & set(sound))
 
     def _load(self, indices: Sequence[int]) -> Iterable[np.ndarray]:

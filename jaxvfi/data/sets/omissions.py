@@ -39,7 +39,9 @@ class Omissions:
         if self.clips:
             others = f" ({len(self.clips)} clips are unusable)" if len(self.clips) > 1 else ""
             return UserError(next(iter(self.clips.values())) + others)
-        reason = f" Left out: {self._flaws()}." if self.triplets else " Check max_gap and teacher_path."
+        reason = (
+            f" Left out: {self._flaws()}." if self.triplets else " Check min_gap, max_gap and teacher_path."
+        )
         return UserError(f"{name}: no triplet is fit to train on.{reason}")
 
     def _flaws(self) -> str:

@@ -27,10 +27,10 @@ class Triplet(NamedTuple):
         return (self.target - self.first) / self.gap
 
 
-def triplets_ending_at(last: int, earliest: int, max_gap: int, midpoint_only: bool) -> list[Triplet]:
+def triplets_ending_at(last: int, earliest: int, gaps: range, midpoint_only: bool) -> list[Triplet]:
     triplets = (
         Triplet(first, target, last)
-        for first in range(max(earliest, last - max_gap), last)
+        for first in range(max(earliest, last - gaps.stop + 1), last - gaps.start + 1)
         for target in range(first + 1, last)
     )
     return [triplet for triplet in triplets if triplet.is_symmetric or not midpoint_only]

@@ -41,7 +41,7 @@ def open_sequences(
     count = min(full, math.ceil(wanted * (1 - config.synthetic)) + 1) if is_cached else 0
     scene_count = math.ceil(min(wanted, budget // tile_bytes(config, needs) + 1) * config.synthetic)
 
-    settings = (config.crop, config.tile_side, config.max_gap, config.scales, config.max_pixels)
+    settings = (config.crop, config.tile_side, config.gaps, config.scales, config.max_pixels)
     names = [clip.name for clip in clips]
     folder = cache_folder(
         "flow", needs, data_key, settings, config.sampling_seed, names, *codec_key(config.compressed)

@@ -18,9 +18,11 @@ from jaxvfi.errors import UserError
 
 def open_pack_source(runs: Sequence[FrameClip], config: DataConfig, needs: Needs, seed: int) -> Source:
     """Each draw computes flow once and gives `tiles_per_triplet` tiles."""
-    runs = [run for run in runs if run.triplets(config.max_gap, needs.midpoint_only)]
+    runs = [run for run in runs if run.triplets(config.gaps, needs.midpoint_only)]
     if not runs:
-        raise UserError(f"{config.path}: it holds no triplet within a max_gap of {config.max_gap}.")
+        raise UserError(
+            f"{config.path}: it holds no triplet with a gap of {config.min_gap} to {config.max_gap}."
+        )
     # The frames were shrunk when they were packed, and video codecs need PyAV.
     sampler = SequenceSampler(runs, replace(config, scales=(1.0,), max_pixels=0, compressed=0), needs, seed)
 
