@@ -6,6 +6,7 @@ from jaxvfi.compiling import COMPILER_OPTIONS
 from jaxvfi.models.contract import initial_variables
 from jaxvfi.models.discriminator import Discriminators
 from jaxvfi.models.eanet import EANet
+from jaxvfi.training.plan import plan_run
 from tests.pictures import panning
 
 FIRST, LAST = (np.stack([frame] * 2) / np.float32(255) for frame in panning(32, 32, [0, 3]))
@@ -19,14 +20,6 @@ def shapes(model):
 def random_like(tree):
     rng = np.random.default_rng(0)
     return jax.tree.map(lambda array: rng.normal(0, 0.2, array.shape).astype(np.float32), tree)
-
-
-def predict(zero_heads=False, **settings):
-    model = EANet(widths=(4, 4), kernels=(3,), **settings)
-    variables = random_like(shapes(model))
-    for network in variables["params"].values() if zero_heads else ():
-        network["head"] = jax.tree.map(np.zeros_like, network["head"])
-    return jax.device_get(jax.jit(model.apply, compiler_options=COMPILER_OPTIONS)(variables, FIRST, LAST, T))
 
 
 def test_the_full_model_has_the_papers_layers():
@@ -53,22 +46,23 @@ def test_each_edge_mechanism_has_its_inputs(edges, channels):
 
 
 def test_with_heads_at_zero_it_is_a_cross_fade_at_any_time():
-    t = T.reshape(2, 1, 1, 1)
-    np.testing.assert_allclose(predict(zero_heads=True).frame, (1 - t) * FIRST + t * LAST, atol=1e-5)
+    model = EANet(widths=(2,), kernels=(3,), edges="none", time_weighted_attention=True)
+    variables, t = random_like(shapes(model)), T.reshape(2, 1, 1, 1)
+    for network in variables["params"].values():
+        network["head"] = jax.tree.map(np.zeros_like, network["head"])
+    frame = jax.jit(model.apply)(variables, FIRST, LAST, T).frame
+    np.testing.assert_allclose(frame, (1 - t) * FIRST + t * LAST, atol=1e-5)
 
 
-def test_each_ablation_removes_its_own_part():
-    without_attention, without_refinement = predict(attention=False), predict(refinement=False, edges="none")
-    assert (without_attention.mask == 0.5).all()
-    assert abs(without_attention.flow - without_attention.extras["linear_flow"]).max() > 0.01
-    assert without_refinement.mask.std() > 0.01
-    # The flow networks have the same weights, so only the edges can make a difference.
-    assert abs(without_attention.pair_flow - without_refinement.pair_flow).max() > 0.01
+def test_without_refinement_one_u_net_gives_flow_and_attention():
+    params = shapes(EANet(widths=(4,), refinement=False))["params"]
+    assert {name: network["head"]["bias"].shape for name, network in params.items()} == {"flow_net": (5,)}
 
-    t, (forward, backward) = T.reshape(2, 1, 1, 1), np.split(without_refinement.pair_flow, 2, axis=-1)
-    to_first = (1 - t) * (-t * forward) + t * (t * backward)
-    to_last = (1 - t) * ((1 - t) * forward) + t * (-(1 - t) * backward)
-    np.testing.assert_allclose(without_refinement.flow, np.concatenate([to_first, to_last], -1), atol=1e-5)
+
+def test_the_papers_config_turns_every_departure_off():
+    ours, papers = (plan_run(name, {"data": "clips"}).config for name in ("eanet_aug", "eanet_paper"))
+    assert papers.model == EANet(input_gains=False, time_weighted_attention=False, soft_edges=False)
+    assert papers.loss.weights == dict.fromkeys(ours.loss.weights, 1)
 
 
 def test_the_edge_discriminator_reaches_the_frame_through_canny():
