@@ -61,7 +61,8 @@ def _larger_neighbour(magnitude: Tensor, dx: Tensor, dy: Tensor) -> Tensor:
     return torch.where(dy.abs() <= slope * dx.abs(), along(0, 1), steep)
 
 
-@torch.compiler.disable  # Its length depends on the picture.
+# Its loop's length depends on the picture. As an operator, it leaves `torch.compile` one whole graph.
+@torch.library.custom_op("eanet::hysteresis", mutates_args=())
 def _hysteresis(weak: Tensor, strong: Tensor) -> Tensor:
     """The pixels that touch a chain of up to 256 weak edges with a strong one in it."""
     linked = strong
@@ -73,7 +74,10 @@ def _hysteresis(weak: Tensor, strong: Tensor) -> Tensor:
             linked = rows[..., :-2] | rows[..., 1:-1] | rows[..., 2:]
         if torch.equal(linked, before):
             break
-    return linked
+    return linked.contiguous()
+
+
+_hysteresis.register_fake(lambda weak, strong: strong.new_empty(strong.shape))
 
 
 class UNet(nn.Module):
@@ -96,7 +100,7 @@ class UNet(nn.Module):
         return F.leaky_relu(getattr(self, name)(x), 0.1, inplace=True)
 
     def forward(self, *inputs: Tensor) -> Tensor:
-        x, skips = torch.cat(inputs, 1).contiguous(memory_format=self._layout), []
+        x, skips = torch.cat(inputs, 1), []
         for level in range(self.levels):
             x = self._layer(f"down{level}b", self._layer(f"down{level}a", x))
             if level + 1 < self.levels:
@@ -106,11 +110,6 @@ class UNet(nn.Module):
             x = self._layer(f"up{level}a", F.interpolate(x, scale_factor=2, mode="bilinear"))
             x = self._layer(f"up{level}b", torch.cat([x, skips.pop()], 1))
         return self.head(x).float()
-
-    @property
-    def _layout(self) -> torch.memory_format:
-        is_last = self.head.weight.is_contiguous(memory_format=torch.channels_last)
-        return torch.channels_last if is_last else torch.contiguous_format
 
 
 class Output(NamedTuple):
@@ -210,7 +209,7 @@ def discriminators(features: int = 64, names: Sequence[str] = ("frame", "edge"))
 
 
 class Trainer:
-    """Steps of Adam on (9). Move the networks to their device and layout first."""
+    """Steps of Adam on (9). First move the networks to their device and, for speed, to `channels_last`."""
 
     def __init__(
         self,
@@ -224,7 +223,7 @@ class Trainer:
     ) -> None:
         self.model, self.critics = model, critics
         self._weight, self._bfloat16 = adversarial_weight, bfloat16
-        self._losses = torch.compile(self.losses) if compiled else self.losses
+        self._losses = torch.compile(self.losses, fullgraph=True) if compiled else self.losses
         # The discriminators climb what the model descends, so one backward pass serves both.
         players = [{"params": model.parameters()}, {"params": critics.parameters(), "maximize": True}]
         self.optimizer = torch.optim.Adam(players, learning_rate, fused=True)

@@ -44,8 +44,8 @@ def random_state(config):
 
 
 def assert_close(ours, theirs, name, tolerance=1e-4):
-    theirs = theirs.detach().numpy()
-    assert np.shape(ours) == theirs.shape, name
+    ours, theirs = np.asarray(ours), theirs.detach().numpy()
+    assert ours.shape == theirs.shape, name
     assert np.linalg.norm(ours - theirs) < tolerance * np.linalg.norm(theirs), name
 
 
