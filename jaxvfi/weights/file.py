@@ -40,7 +40,7 @@ def load_weights(path: Path, *, check: bool = True) -> tuple[Model, Variables]:
             header = json.loads((file.metadata() or {})["jaxvfi"])
             version, settings = header["format_version"], migrated(header["model"])
             arrays = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
-        variables = unflatten_dict(arrays, sep="/")
+        variables = unflatten_dict({name: _widened(array) for name, array in arrays.items()}, sep="/")
     except _UNREADABLE as error:
         raise UserError(f"{path}: not a jaxvfi weights file, or a damaged one ({error})") from error
     if version != FORMAT_VERSION:
@@ -56,3 +56,8 @@ def load_weights(path: Path, *, check: bool = True) -> tuple[Model, Variables]:
     if check:
         check_variables(model, variables, path)
     return model, variables
+
+
+def _widened(array: np.ndarray) -> np.ndarray:
+    """A file may hold float16 to save space. Models compute with float32."""
+    return array.astype(np.float32) if array.dtype == np.float16 else array

@@ -1,6 +1,7 @@
 import json
 from pathlib import Path
 
+import jax
 import numpy as np
 import pytest
 import safetensors.numpy
@@ -28,6 +29,15 @@ def test_foreign_weights_are_refused(tmp_path, header, message):
     )
     with pytest.raises(UserError, match=message):
         load_weights(path)
+
+
+def test_half_precision_loads_as_float32(tmp_path):
+    model, variables = load_weights(WITHOUT_CHECKSUM)
+    halves = jax.tree.map(np.float16, variables)
+    save_weights(tmp_path / "half.safetensors", model, halves)
+    loaded = load_weights(tmp_path / "half.safetensors")[1]
+    assert {array.dtype for array in jax.tree.leaves(loaded)} == {np.dtype(np.float32)}
+    jax.tree.map(np.testing.assert_array_equal, loaded, halves)
 
 
 def overwritten(source, path, damage):
