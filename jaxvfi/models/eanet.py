@@ -13,9 +13,10 @@ from jaxvfi.models.unet import UNet
 from jaxvfi.ops.canny import canny
 from jaxvfi.ops.channels import join
 from jaxvfi.ops.motion import flow_to_frames
-from jaxvfi.ops.warp import warp_and_blend, warp_pair
+from jaxvfi.ops.warp import warp_pair
 
 Edges = Float[Array, "b h w 1"]
+Mechanism = Literal["augment", "concat", "two_stream", "none"]
 
 
 class Motion(NamedTuple):
@@ -26,10 +27,18 @@ class Motion(NamedTuple):
     edges1: Edges
 
 
+def edge_guided(frame: Frames, edges: Edges, mechanism: Mechanism) -> Float[Array, "b h w c"]:
+    if mechanism == "augment":
+        return (frame + frame * edges) / 2  # (1)
+    if mechanism == "concat":
+        return join(frame, frame * edges)  # (2)
+    return frame
+
+
 class EANet(Model):
     kind: ClassVar[str] = "eanet"
 
-    edges: Literal["augment", "concat", "two_stream", "none"] = "augment"
+    edges: Mechanism = "augment"
     """How edges guide the flow: equation 1, 2 or 3, or not at all."""
     attention: bool = True
     """Without it, both warped frames have the weight 0.5."""
@@ -51,9 +60,9 @@ class EANet(Model):
     soft_edges: bool = True
     """Not in the paper: the edge maps run from 0 to 1 instead of being binary."""
     attention_net: bool = False
-    """As in earlier weights: without refinement, a second U-Net still gives the attention."""
+    """Not in the paper: without refinement, the second U-Net stays, to give the attention alone."""
     plain_edge_stream: bool = False
-    """As in earlier weights: the edge maps of `two_stream` skip `input_gains`."""
+    """With `input_gains`, the edge maps of `two_stream` still enter their U-Net as they are."""
 
     def __post_init__(self) -> None:
         if not self.widths or min(self.widths + self.kernels) < 1:
@@ -81,7 +90,8 @@ class EANet(Model):
     def encode(self, frame0: Frames, frame1: Frames, flow: HostFlow | None, train: bool) -> Motion:
         """Edge-guided flow estimation (section III-A)."""
         edges0, edges1 = self._edge_map(frame0), self._edge_map(frame1)
-        output = self.flow_net(self._pair(self._guided(frame0, edges0), self._guided(frame1, edges1)))
+        guided = edge_guided(frame0, edges0, self.edges), edge_guided(frame1, edges1, self.edges)
+        output = self.flow_net(self._pair(*guided))
         if self.edges == "two_stream":
             pair = join if self.plain_edge_stream else self._pair
             output = (output + self.edge_flow_net(pair(edges0, edges1))) / 2  # (3)
@@ -101,20 +111,14 @@ class EANet(Model):
             if self.refinement:
                 flow = flow + output[..., :4]
         mask = self._attention(logit, t) if self.attention else jnp.full_like(edges0, 0.5)
-        frame = warp_and_blend(frame0, frame1, flow, mask)  # (7) and (8)
+        warped0, warped1 = warp_pair(frame0, frame1, flow)
+        frame = mask * warped0 + (1 - mask) * warped1  # (7) and (8)
         extras = {"edges0": edges0, "edges1": edges1, "linear_flow": linear_flow}
         return Prediction(frame, flow, mask, pair_flow, stage_flows=(linear_flow, flow), extras=extras)
 
     def _edge_map(self, frame: Frames) -> Edges:
         strength = canny(frame, self.canny_low, self.canny_high)
         return strength if self.soft_edges else (strength > 0.5).astype(strength.dtype)
-
-    def _guided(self, frame: Frames, edges: Edges) -> Float[Array, "b h w c"]:
-        if self.edges == "augment":
-            return (frame + frame * edges) / 2  # (1)
-        if self.edges == "concat":
-            return join(frame, frame * edges)  # (2)
-        return frame
 
     def _pair(self, first: Float[Array, "b h w c"], last: Float[Array, "b h w c"]) -> Array:
         return mean_and_difference(first, last) if self.input_gains else join(first, last)

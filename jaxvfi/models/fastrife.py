@@ -11,7 +11,7 @@ from jaxvfi.models.contract import Frames, HostFlow, Prediction, Times
 from jaxvfi.models.fusion import FusionModel, HalfFlow
 from jaxvfi.models.vector_search import search_vectors
 from jaxvfi.ops.motion import velocities_at
-from jaxvfi.ops.resize import average_pool, resize_to
+from jaxvfi.ops.resize import resize_to
 
 
 class FastRife(FusionModel):
@@ -39,10 +39,12 @@ def midpoint_flow(
 ) -> HalfFlow:
     """What takes the place of IFNet's flow. The paper does not say how to get it from OpenCV's.
 
-    Each direction's flow gives an estimate. Without rounds of search, the result is their mean.
+    Each direction's flow gives an estimate, and the search starts from their mean.
     """
     stride = frame0.shape[1] // pair_flow.shape[1]
     velocities = velocities_at(pair_flow.astype(jnp.float32) / stride, jnp.full((len(frame0), 1, 1, 1), 0.5))
-    grey0, grey1 = (average_pool(frame.mean(axis=-1, keepdims=True), stride) for frame in (frame0, frame1))
-    flow = search_vectors(grey0, grey1, [-velocity / 2 for velocity in velocities], neighbours)
+    estimates = [-velocity / 2 for velocity in velocities]
+    flow = (estimates[0] + estimates[1]) / 2
+    if neighbours:
+        flow = search_vectors(frame0, frame1, flow, estimates, neighbours)
     return resize_to(flow, frame0.shape[1] // 2) * (stride / 2)

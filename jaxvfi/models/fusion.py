@@ -30,9 +30,8 @@ class DownBlock(nn.Module):
     @nn.compact
     def __call__(self, x: Features) -> Features:
         body = PReLU(name="activation1")(Conv(self.features, 2, dtype=self.dtype, name="conv1")(x))
-        body = SqueezeExcite(self.dtype, name="gate")(
-            Conv(self.features, dtype=self.dtype, name="conv2")(body)
-        )
+        body = Conv(self.features, dtype=self.dtype, name="conv2")(body)
+        body = SqueezeExcite(self.dtype, name="gate")(body)
         shortcut = Conv(self.features, 2, use_bias=False, dtype=self.dtype, name="shortcut")(x)
         return PReLU(name="activation2")(body + shortcut)
 
@@ -70,9 +69,8 @@ class FusionNet(nn.Module):
             x = PReLU(name=f"up{level}_activation")(x)
             if level:
                 x = join(x, skips[level - 1])
-        return Conv(4, kernel_init=nn.initializers.zeros, dtype=self.dtype, name="head")(x).astype(
-            jnp.float32
-        )
+        head = Conv(4, kernel_init=nn.initializers.zeros, dtype=self.dtype, name="head")
+        return head(x).astype(jnp.float32)
 
 
 class FusionModel(Model):
@@ -105,15 +103,12 @@ class FusionModel(Model):
         """To be called from a compact method."""
         flow = 2 * enlarge(half_flow, 2)
         warped0, warped1 = warp(frame0, flow, self.kernel), warp(frame1, -flow, self.kernel)
-        inputs = [warped0, warped1, flow]
-        if self.gains:
-            frame0, frame1, inputs = frame0 - 0.5, frame1 - 0.5, balanced_inputs(*inputs)
         context = ContextNet(self.width, self.dtype, name="context")
-        logits = FusionNet(self.width, self.dtype, name="fusion")(
-            join(*inputs), context(frame0, half_flow), context(frame1, -half_flow)
-        )
-        residual = 2 * nn.sigmoid(logits[..., :3] * (RESIDUAL_GAIN if self.gains else 1)) - 1
-        mask = nn.sigmoid(logits[..., 3:] + (border_logit(flow) if self.border_bias else 0))
+        context0 = context(self._context_input(frame0), half_flow)
+        context1 = context(self._context_input(frame1), -half_flow)
+        fusion = FusionNet(self.width, self.dtype, name="fusion")
+        logits = fusion(self._fusion_input(warped0, warped1, flow), context0, context1)
+        residual, mask = self._residual(logits[..., :3]), self._mask(logits[..., 3:], flow)
         frame = mask * warped0 + (1 - mask) * warped1 + residual
         return Prediction(
             frame=jnp.clip(frame, 0, 1) if self.clamp else frame,
@@ -121,3 +116,19 @@ class FusionModel(Model):
             mask=mask,
             extras={"warped_0": warped0, "warped_1": warped1, "residual": residual + 0.5},
         )
+
+    @nn.nowrap
+    def _context_input(self, frame: Frames) -> Frames:
+        return frame - 0.5 if self.gains else frame
+
+    @nn.nowrap
+    def _fusion_input(self, warped0: Frames, warped1: Frames, flow: Float[Array, "b h w 2"]) -> Features:
+        return balanced_inputs(warped0, warped1, flow) if self.gains else join(warped0, warped1, flow)
+
+    @nn.nowrap
+    def _residual(self, logits: Frames) -> Frames:
+        return 2 * nn.sigmoid(RESIDUAL_GAIN * logits if self.gains else logits) - 1
+
+    @nn.nowrap
+    def _mask(self, logit: Float[Array, "b h w 1"], flow: Float[Array, "b h w 2"]) -> Float[Array, "b h w 1"]:
+        return nn.sigmoid(logit + border_logit(flow) if self.border_bias else logit)

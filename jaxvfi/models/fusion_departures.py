@@ -3,6 +3,7 @@
 from jaxtyping import Array, Float
 
 from jaxvfi.models.contract import Frames
+from jaxvfi.ops.channels import join
 from jaxvfi.ops.warp import outside
 
 # Fixed gains, which a convolution could absorb. They bring FusionNet's inputs and outputs to similar sizes,
@@ -14,9 +15,11 @@ _FLOW_GAIN = 1 / 8
 _OUTSIDE_LOGIT = 4
 
 
-def balanced_inputs(warped0: Frames, warped1: Frames, flow: Float[Array, "b h w 2"]) -> list[Array]:
+def balanced_inputs(
+    warped0: Frames, warped1: Frames, flow: Float[Array, "b h w 2"]
+) -> Float[Array, "b h w 8"]:
     """The warped frames as their centred sum and their difference, and the flow."""
-    return [warped0 + warped1 - 1, _DIFFERENCE_GAIN * (warped0 - warped1), _FLOW_GAIN * flow]
+    return join(warped0 + warped1 - 1, _DIFFERENCE_GAIN * (warped0 - warped1), _FLOW_GAIN * flow)
 
 
 def border_logit(flow: Float[Array, "b h w 2"]) -> Float[Array, "b h w 1"]:

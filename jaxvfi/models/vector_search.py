@@ -5,6 +5,8 @@ import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, Float
 
+from jaxvfi.models.contract import Frames
+from jaxvfi.ops.resize import average_pool
 from jaxvfi.ops.stencils import cross, shift
 from jaxvfi.ops.warp import warp
 
@@ -17,12 +19,15 @@ _NOISE_FLOOR = 0.002
 _SHARPNESS = 8
 
 
-def search_vectors(grey0: Grey, grey1: Grey, estimates: list[Flow], neighbours: tuple[int, ...]) -> Flow:
-    """Each pixel chooses among the estimates, their mean, rest, and its neighbours' vectors.
+def search_vectors(
+    frame0: Frames, frame1: Frames, flow: Flow, estimates: list[Flow], neighbours: tuple[int, ...]
+) -> Flow:
+    """Each pixel chooses among its vector, the other estimates, rest, and its neighbours' vectors.
 
     Window-based flow bleeds over the edges of objects, where a vector from further off fits better.
     """
-    flow = jnp.asarray(sum(estimates)) / len(estimates)
+    stride = frame0.shape[1] // flow.shape[1]
+    grey0, grey1 = (average_pool(frame.mean(axis=-1, keepdims=True), stride) for frame in (frame0, frame1))
     candidates = [*estimates, jnp.zeros_like(flow)]
     for distance in neighbours:
         candidates += [flow, *cross(flow, distance)]

@@ -5,7 +5,7 @@ import pytest
 from jaxvfi.compiling import COMPILER_OPTIONS
 from jaxvfi.models.contract import initial_variables
 from jaxvfi.models.discriminator import Discriminators
-from jaxvfi.models.eanet import EANet
+from jaxvfi.models.eanet import EANet, edge_guided
 from jaxvfi.training.plan import plan_run
 from tests.pictures import panning
 
@@ -45,6 +45,12 @@ def test_each_edge_mechanism_has_its_inputs(edges, channels):
     assert found == {**channels, "refine_net": 20}
 
 
+def test_equations_1_and_2_by_hand():
+    frame, edges = np.full((1, 1, 2, 3), 0.8, np.float32), np.float32([0, 1]).reshape(1, 1, 2, 1)
+    np.testing.assert_allclose(edge_guided(frame, edges, "augment")[0, 0], [[0.4] * 3, [0.8] * 3])
+    np.testing.assert_allclose(edge_guided(frame, edges, "concat")[0, 0], [[0.8] * 3 + [0] * 3, [0.8] * 6])
+
+
 def test_with_heads_at_zero_it_is_a_cross_fade_at_any_time():
     model = EANet(widths=(2,), kernels=(3,), edges="none", time_weighted_attention=True)
     variables, t = random_like(shapes(model)), T.reshape(2, 1, 1, 1)
@@ -63,6 +69,11 @@ def test_the_papers_config_turns_every_departure_off():
     ours, papers = (plan_run(name, {"data": "clips"}).config for name in ("eanet_aug", "eanet_paper"))
     assert papers.model == EANet(input_gains=False, time_weighted_attention=False, soft_edges=False)
     assert papers.loss.weights == dict.fromkeys(ours.loss.weights, 1)
+
+
+def test_adobe240s_inputs_are_eight_frames_apart_and_not_shrunk():
+    data = plan_run("eanet_adobe240", {"data": "clips"}).config.data
+    assert (list(data.gaps), data.max_pixels, data.scales) == ([8], 0, (1,))
 
 
 def test_the_edge_discriminator_reaches_the_frame_through_canny():

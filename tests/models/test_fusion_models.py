@@ -1,3 +1,4 @@
+import cv2
 import jax
 import numpy as np
 import pytest
@@ -18,6 +19,36 @@ def test_fastrife_with_a_silent_network_follows_a_pan_up_to_the_borders():
     variables["params"]["fusion"]["head"] = jax.tree.map(np.zeros_like, variables["params"]["fusion"]["head"])
     first, middle, last = panning(47, 79, [0, 2, 4])
     assert psnr(jaxvfi.Interpolator(module, variables)(first, last), middle) > 34
+
+
+def test_the_papers_fastrife_is_a_masked_mix_of_bilinear_warps_plus_a_residual():
+    module = plan_run("fastrife_paper", {"data": "clips", "model.width": 1}).config.model
+    variables, logits = random_variables(module), np.float32([-1, 0, 1, 0.7])
+    head = variables["params"]["fusion"]["head"]
+    head.update(kernel=np.zeros_like(head["kernel"]), bias=logits)
+    first, last = (frame / np.float32(255) for frame in panning(32, 32, [0, 1]))
+    # Not the true motion, so a vector search would change it.
+    pair_flow = np.broadcast_to(np.float32([5, 0, -5, 0]), (1, 16, 16, 4))
+    apply = jax.jit(module.apply, compiler_options={"xla_backend_optimization_level": 0})
+    frame = apply(variables, first[None], last[None], 0.5, pair_flow).frame[0]
+
+    def moved(image, x):
+        return cv2.warpAffine(
+            image, np.float32([[1, 0, x], [0, 1, 0]]), None, borderMode=cv2.BORDER_REPLICATE
+        )
+
+    residual, mask = np.tanh(logits[:3] / 2), 1 / (1 + np.exp(-logits[3]))
+    expected = mask * moved(first, 2.5) + (1 - mask) * moved(last, -2.5) + residual
+    assert expected.min() < 0 and expected.max() > 1
+    np.testing.assert_allclose(frame, expected.clip(0, 1), atol=1e-5)
+
+
+def test_the_papers_configs_fuse_alike_and_keep_the_papers_settings():
+    fast, full = (plan_run(name, {"data": "clips"}).config for name in ("fastrife_paper", "rife_paper"))
+    for field in ("kernel", "gains", "border_bias", "clamp"):
+        assert getattr(full.model, field) == getattr(fast.model, field)
+    assert fast.model.flow.max_pixels == 0
+    assert full.loss.weights == {"charbonnier": 1, "census": 1, "distillation": 0.1}
 
 
 def test_choosing_among_vectors_keeps_a_still_overlay_still():
