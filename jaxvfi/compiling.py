@@ -32,7 +32,7 @@ def compiler_options(platform: str, *, inference: bool = False) -> dict[str, Any
             "LIBRARY_FUSION_TYPE_INDIVIDUAL_DOT,LIBRARY_FUSION_TYPE_INDIVIDUAL_CONVOLUTION"
         ),
     }
-    if jax.__version_info__ < (0, 12):  # It may drop the barriers of `ops.channels.hold` before it fuses.
+    if jax.__version_info__ < (0, 12):  # It may drop the barriers of `ops.cpu.barriers` before it fuses.
         options["xla_disable_hlo_passes"] = "cse_barrier_expander"
     if inference:  # Less data stays alive, so less of it crosses between cores. Training is slower with it.
         options["xla_cpu_scheduler_type"] = "CPU_SCHEDULER_TYPE_MEMORY_OPTIMIZED"

@@ -10,7 +10,6 @@ from jaxtyping import Array, Float
 
 from jaxvfi.errors import UserError
 from jaxvfi.flow.estimate import luma
-from jaxvfi.ops.channels import hold
 
 MAX_PIXELS = 8192 * 8192
 MAX_SIDE = 16384
@@ -102,7 +101,7 @@ class Packed:
         return luma_under_alpha(luma(frame[..., :3]), frame[..., 3] / 255)
 
     def decode(self, frame: Array) -> Float[Array, "h w c"]:
-        return hold(frame.astype(jnp.float32) / self._peak)
+        return frame.astype(jnp.float32) / self._peak
 
     def encode(self, picture: Float[Array, "h w c"]) -> Array:
         picture = jnp.clip(picture, 0, 1)

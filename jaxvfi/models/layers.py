@@ -6,7 +6,7 @@ import jax.numpy as jnp
 from flax import linen as nn
 from jaxtyping import Array, Float
 
-from jaxvfi.ops.channels import hold, spread
+from jaxvfi.ops.channels import spread
 from jaxvfi.ops.convolution import convolve
 
 Features = Float[Array, "b h w c"]
@@ -58,8 +58,7 @@ class UpConv(nn.Module):
         # Each 2x2 window of the input yields the four output pixels that lie between its centres.
         taps = kernel.astype(self.dtype).reshape(2, 2, 2, 2, channels, self.features)[:, ::-1, :, ::-1]
         taps = taps.transpose(0, 2, 4, 1, 3, 5).reshape(2, 2, channels, 4 * self.features)
-        # Padded apart: XLA's CPU code is far slower for a convolution whose output is larger than its input.
-        cells = convolve(hold(jnp.pad(x.astype(self.dtype), ((0, 0), (1, 0), (1, 0), (0, 0)))), taps)
+        cells = convolve(jnp.pad(x.astype(self.dtype), ((0, 0), (1, 0), (1, 0), (0, 0))), taps)
         cells = cells.reshape(batch, height + 1, width + 1, 2, 2 * self.features).swapaxes(2, 3)
         image = cells.reshape(batch, 2 * height + 2, 2 * width + 2, self.features)
         return image[:, 1:-1, 1:-1] + bias.astype(self.dtype)

@@ -9,7 +9,7 @@ from jaxtyping import Array, Float
 
 from jaxvfi.models.contract import Frames, HostFlow, Model, Prediction, Times
 from jaxvfi.models.layers import Conv, Features, PReLU, UpConv
-from jaxvfi.ops.channels import hold, join, spread
+from jaxvfi.ops.channels import join, spread
 from jaxvfi.ops.resize import enlarge, pixel_shuffle, resize_to, shrink
 from jaxvfi.ops.warp import warp_pair
 
@@ -114,15 +114,15 @@ class Rife4(Model):
                 images, state = [shrink(x, scale) for pair in pairs for x in pair], []
             time = jnp.broadcast_to(t, (*images[0].shape[:3], 1))
             output = Block(width, design, self.dtype, name=f"block{index}")(join(*images, time, *state))
-            correction, logit, features = jnp.split(hold(output), [4, 5], axis=-1)
+            correction, logit, features = jnp.split(output, [4, 5], axis=-1)
             factor = height // output.shape[1]
-            flows.append(hold(enlarge(correction * factor, factor) + (flows[-1] if flows else 0)))
+            flows.append(enlarge(correction * factor, factor) + (flows[-1] if flows else 0))
             if not design.encoder:
                 carried.append(logit)
             else:
                 carried = [logit if width == design.widths[-1] else join(logit, features)]
         warped0, warped1 = warp_pair(frame0, frame1, flows[-1])
-        mask = hold(nn.sigmoid(_sum_at(carried, height)))
+        mask = nn.sigmoid(_sum_at(carried, height))
         return Prediction(
             frame=warped1 + mask * (warped0 - warped1),
             flow=flows[-1],
@@ -139,7 +139,7 @@ def _at_cell_centres(flow: Float[Array, "b h w 4"], scale: int) -> tuple[Float[A
     batch, height, width, _ = flow.shape
     cells = flow.reshape(batch, height // scale, scale, width // scale, scale, 4)
     middle = slice(scale // 2 - 1, scale // 2 + 1)
-    sparse = hold(cells[:, :, middle, :, middle]).reshape(batch, 2 * height // scale, 2 * width // scale, 4)
+    sparse = cells[:, :, middle, :, middle].reshape(batch, 2 * height // scale, 2 * width // scale, 4)
     # From where each pixel now lies to where it lay in the whole frame.
     x, y = (jnp.arange(sparse.shape[axis]) // 2 * (scale - 2) + middle.start for axis in (2, 1))
     return sparse + jnp.where(jnp.arange(4) % 2, y[:, None, None], x[:, None]), 2

@@ -6,7 +6,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
-from jaxvfi.ops.channels import channel_sum, hold
+from jaxvfi.ops.channels import channel_sum
 from jaxvfi.ops.convolution import convolve
 
 Weights = Mapping[str, tuple[np.ndarray, np.ndarray]]
@@ -28,13 +28,13 @@ def unit_features(
         if name.endswith("_1") and name != LAYERS[0]:
             x = _max_pool(x)
         kernel, bias = weights[name]
-        x = hold(jnp.maximum(convolve(x, jnp.asarray(kernel)) + bias, 0))
+        x = jnp.maximum(convolve(x, jnp.asarray(kernel)) + bias, 0)
         if name in layers:
-            features.append(x * hold((channel_sum(x * x) + softening) ** -0.5))
+            features.append(x * (channel_sum(x * x) + softening) ** -0.5)
     return features
 
 
 def _max_pool(x: Array) -> Array:
     batch, height, width, channels = x.shape
     cells = x[:, : height // 2 * 2, : width // 2 * 2].reshape(batch, height // 2, 2, width // 2, 2, channels)
-    return hold(cells.max(axis=(2, 4)))
+    return cells.max(axis=(2, 4))

@@ -6,7 +6,7 @@ import numpy as np
 from jax import lax
 from jaxtyping import Array, Bool, Float
 
-from jaxvfi.ops.channels import channel_sum, hold
+from jaxvfi.ops.channels import channel_sum
 from jaxvfi.ops.stencils import repeat_edges
 
 Plane = Float[Array, "b h w"]
@@ -36,8 +36,8 @@ def canny(
     grey = 255 * (channel_sum(image * _LUMA) if image.shape[-1] == 3 else image)[..., 0]
     dx, dy = _sobel(_blur(grey, sigma))
     # The square root has no derivative at 0, which is every pixel of a flat region.
-    magnitude = hold(jnp.sqrt(dx * dx + dy * dy + 1e-4))
-    ridge = hold(_lead_over_neighbours(magnitude, dx, dy))
+    magnitude = jnp.sqrt(dx * dx + dy * dy + 1e-4)
+    ridge = _lead_over_neighbours(magnitude, dx, dy)
     linked = _link((ridge > 0) & (magnitude > low), magnitude > high, link_steps)
     margin = jnp.minimum(ridge, magnitude - jnp.where(linked, low, high))
     return jax.nn.sigmoid(margin / softness)[..., None]
@@ -48,7 +48,7 @@ def _filter(plane: Plane, taps: np.ndarray, axis: int) -> Plane:
     parts = [
         float(tap) * lax.slice_in_dim(padded, i, i + size, axis=axis) for i, tap in enumerate(taps) if tap
     ]
-    return hold(sum(parts[1:], parts[0]))
+    return sum(parts[1:], parts[0])
 
 
 def _blur(plane: Plane, sigma: float) -> Plane:

@@ -7,20 +7,15 @@ from jaxvfi.ops.forms import Op
 
 
 @Op
-def hold(array: Array) -> Array:
-    """The same array."""
-    return array
-
-
-@Op
 def join(*parts: Float[Array, "*shape _"]) -> Float[Array, "*shape c"]:
     """Concatenate channels."""
     return jnp.concatenate(parts, axis=-1)
 
 
+@Op
 def planes(image: Float[Array, "*shape c"]) -> list[Float[Array, "*shape 1"]]:
     """Each channel on its own."""
-    return [hold(plane) for plane in jnp.split(hold(image), image.shape[-1], axis=-1)]
+    return jnp.split(image, image.shape[-1], axis=-1)
 
 
 @Op

@@ -8,7 +8,6 @@ import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, Float
 
-from jaxvfi.ops.channels import hold
 from jaxvfi.ops.resize import average_pool
 
 Frames = Float[Array, "b h w 3"]
@@ -32,7 +31,7 @@ def blockiness(frame0: Frames, frame1: Frames) -> Float[Array, "b 1 1 1"]:
         red, green, blue = jnp.unstack(first - last, axis=-1)
         in_colour = jnp.square(red - green) + jnp.square(blue - green)
         in_brightness = jnp.square(_luma(first - last)[..., 0])
-        return jnp.stack([hold(change).mean(axis=(1, 2)) + 1e-12 for change in (in_colour, in_brightness)])
+        return jnp.stack([change.mean(axis=(1, 2)) + 1e-12 for change in (in_colour, in_brightness)])
 
     down, across = (changes(*lines[:2]) / changes(*lines[1:]) for lines in (rows, columns))
     colour, brightness = lax.stop_gradient(jnp.maximum(down, across)).reshape(2, -1, 1, 1, 1)
@@ -43,13 +42,12 @@ def blockiness(frame0: Frames, frame1: Frames) -> Float[Array, "b 1 1 1"]:
 
 def share_colour(frame: Frames, amount: Float[Array, "b 1 1 1"]) -> Frames:
     """At an `amount` of 1, each cell has one colour, and each pixel keeps its brightness."""
-    frame = hold(frame)
-    cells = hold(average_pool(frame, 2))
-    tint = hold(cells - _luma(cells)).repeat(2, axis=1).repeat(2, axis=2)
+    cells = average_pool(frame, 2)
+    tint = (cells - _luma(cells)).repeat(2, axis=1).repeat(2, axis=2)
     return frame + amount * (tint + _luma(frame) - frame)
 
 
 def _luma(frame: Frames) -> Float[Array, "b h w 1"]:
     """Between the weights of BT.601 and BT.709, since RGB does not tell which were used."""
     red, green, blue = jnp.split(frame, 3, axis=-1)
-    return hold(0.25 * red + 0.65 * green + 0.1 * blue)
+    return 0.25 * red + 0.65 * green + 0.1 * blue

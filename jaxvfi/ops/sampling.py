@@ -1,6 +1,7 @@
 """Reading an image between its pixels."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any, Literal
 
 import jax
@@ -17,7 +18,8 @@ Taps = Sequence[tuple[Array, Array]]
 _CUBIC_A = -0.75  # The sharpness that OpenCV and PyTorch use.
 
 
-def _weights(kernel: Kernel, fraction: Array) -> list[Array]:
+def tap_weights(kernel: Kernel, fraction: Array) -> list[Array]:
+    """For a place that fraction of the way from one pixel to the next."""
     if kernel == "linear":
         return [1 - fraction, fraction]
     rest = 1 - fraction
@@ -31,7 +33,7 @@ def taps(kernel: Kernel, position: Array, size: int) -> Taps:
     # `jnp.clip` alone would halve the gradient at the first and last pixel.
     clamped = lax.stop_gradient(jnp.clip(position, 0, size - 1))
     corner = jnp.floor(clamped)
-    weights = _weights(kernel, jnp.where(clamped == position, position, clamped) - corner)
+    weights = tap_weights(kernel, jnp.where(clamped == position, position, clamped) - corner)
     first = corner.astype(jnp.int32) - (len(weights) // 2 - 1)
     return [(jnp.clip(first + offset, 0, size - 1), weight) for offset, weight in enumerate(weights)]
 
@@ -54,6 +56,7 @@ def gather(image: Float[Array, "b H W c"], index: Int[Array, "b h w"]) -> Float[
 
 
 @Op
+@partial(jax.jit, static_argnums=0)
 def sample(
     kernel: Kernel, image: Float[Array, "b H W c"], x: Float[Array, "b h w"], y: Float[Array, "b h w"]
 ) -> Float[Array, "b h w c"]:

@@ -4,7 +4,6 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int
 
-from jaxvfi.ops.channels import hold
 from jaxvfi.ops.sampling import gather
 from jaxvfi.ops.stencils import neighbours
 
@@ -31,7 +30,7 @@ def splat(flow: Float[Array, "b h w 2"], nearness: Float[Array, "b h w 1"]) -> B
 def dilate(buffer: Buffer) -> Buffer:
     """Each source also lands on the eight pixels around its own, which closes cracks."""
     for axis in (1, 2):
-        buffer = hold(jnp.maximum(buffer, jnp.maximum(*neighbours(buffer, axis))))
+        buffer = jnp.maximum(buffer, jnp.maximum(*neighbours(buffer, axis)))
     return buffer
 
 

@@ -4,7 +4,6 @@ import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, Float
 
-from jaxvfi.ops.channels import hold
 from jaxvfi.ops.forms import Op
 
 Image = Float[Array, "b h w c"]
@@ -26,10 +25,7 @@ def repeat_edges(array: Array, reach: int, axis: int) -> Array:
 
 
 def neighbours(image: Image, axis: int, distance: int = 1) -> tuple[Image, Image]:
-    """The pixels before and after, along one axis. It is fastest on an `image` that is held.
-
-    Holding it here would give one buffer two names, and XLA may then overwrite it while it is being read.
-    """
+    """The pixels before and after, along one axis."""
     return shift(image, -distance, axis), shift(image, distance, axis)
 
 
@@ -41,7 +37,6 @@ def cross(image: Image, distance: int = 1) -> tuple[Image, Image, Image, Image]:
 def smooth(image: Image, distance: int = 1) -> Image:
     """The 3x3 binomial filter, its taps `distance` apart."""
     for axis in (2, 1):
-        image = hold(image)
         before, after = neighbours(image, axis, distance)
         image = 0.5 * image + 0.25 * (before + after)
-    return hold(image)
+    return image

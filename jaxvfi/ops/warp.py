@@ -1,12 +1,8 @@
 """Backward warping: out(y, x) = image(y + flow_y, x + flow_x), with coordinates clamped to the image."""
 
-from functools import partial
-
-import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
-from jaxvfi.ops.channels import hold
 from jaxvfi.ops.sampling import Kernel, positions, sample
 
 
@@ -18,7 +14,6 @@ def warp(
     return warp_by(image, x, y, kernel)
 
 
-@partial(jax.jit, static_argnames="kernel")
 def warp_by(
     image: Float[Array, "b H W c"],
     x: Float[Array, "b h w 1"],
@@ -26,7 +21,7 @@ def warp_by(
     kernel: Kernel = "linear",
 ) -> Float[Array, "b h w c"]:
     """`warp`, for a flow whose planes are already apart."""
-    return hold(sample(kernel, hold(image), *_coordinates(x, y)))
+    return sample(kernel, image, x[..., 0].astype(jnp.float32), y[..., 0].astype(jnp.float32))
 
 
 def warp_pair(
@@ -36,8 +31,8 @@ def warp_pair(
     kernel: Kernel = "linear",
 ) -> tuple[Float[Array, "b h w c"], Float[Array, "b h w c"]]:
     """Warp each picture by its half of `flow`."""
-    to_first, to_last = jnp.split(flow, 2, axis=-1)
-    return warp(first, to_first, kernel), warp(last, to_last, kernel)
+    x0, y0, x1, y1 = jnp.split(flow, 4, axis=-1)
+    return warp_by(first, x0, y0, kernel), warp_by(last, x1, y1, kernel)
 
 
 def warp_and_blend(
@@ -48,10 +43,7 @@ def warp_and_blend(
     kernel: Kernel = "linear",
 ) -> Float[Array, "b h w c"]:
     """Mix the warped frames, with the weight `mask` on the first."""
-    # Not through `warp_pair`, which stores both warped frames.
-    x0, y0, x1, y1 = jnp.split(flow, 4, axis=-1)
-    warped0 = sample(kernel, hold(frame0), *_coordinates(x0, y0))
-    warped1 = sample(kernel, hold(frame1), *_coordinates(x1, y1))
+    warped0, warped1 = warp_pair(frame0, frame1, flow, kernel)
     return mask * warped0 + (1 - mask) * warped1
 
 
@@ -61,7 +53,3 @@ def outside(flow: Float[Array, "b h w 2"]) -> Float[Array, "b h w 1"]:
     x, y = positions(flow[..., 0], flow[..., 1])
     beyond = jnp.maximum(jnp.maximum(-x, x - (width - 1)), jnp.maximum(-y, y - (height - 1)))
     return jnp.clip(beyond, 0, 1)[..., None]
-
-
-def _coordinates(x: Array, y: Array) -> tuple[Array, Array]:
-    return x[..., 0].astype(jnp.float32), y[..., 0].astype(jnp.float32)

@@ -3,9 +3,9 @@ import numpy as np
 import pytest
 import scipy.ndimage
 
-from jaxvfi.compiling import COMPILER_OPTIONS
+from jaxvfi.compiling import COMPILER_OPTIONS, built_for
 from jaxvfi.ops import splat
-from jaxvfi.ops.channels import hold
+from jaxvfi.ops.cpu.barriers import hold
 
 
 @pytest.mark.parametrize("size", [(1, 1), (7, 9), (16, 16)])
@@ -28,5 +28,6 @@ def test_dilating_is_a_maximum_filter_even_where_the_compiler_may_work_in_place(
         return hold(splat.dilate(hold(buffer + 1))).swapaxes(1, 2) - 1
 
     buffer = np.random.default_rng(0).integers(-1, 1000, (1, 45, 80, 1))
-    dilated = jax.jit(between_other_steps, compiler_options=COMPILER_OPTIONS)(buffer).swapaxes(1, 2)
+    program = jax.jit(built_for("cpu", between_other_steps), compiler_options=COMPILER_OPTIONS)
+    dilated = program(buffer).swapaxes(1, 2)
     np.testing.assert_array_equal(dilated, scipy.ndimage.maximum_filter(buffer, (1, 3, 3, 1)))

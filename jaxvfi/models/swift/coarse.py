@@ -14,7 +14,7 @@ from jaxvfi.models.swift import cues
 from jaxvfi.models.swift.cues import PairCues, Plane, Velocity
 from jaxvfi.models.swift.layers import Expand, Head, Hourglass
 from jaxvfi.models.swift.placing import Placed, place
-from jaxvfi.ops.channels import hold, join, planes
+from jaxvfi.ops.channels import join, planes
 from jaxvfi.ops.motion import velocities_at
 from jaxvfi.ops.stencils import cross, smooth
 
@@ -74,7 +74,7 @@ class CoarseStage(nn.Module):
         chosen = (
             _decide(candidates, logits, shares, placed, *manner) if placed else _mixture(candidates, shares)
         )
-        velocity = [hold(chosen[axis] + d / 2 + step_gain * step[axis]) for axis, d in enumerate((dx, dy))]
+        velocity = [chosen[axis] + d / 2 + step_gain * step[axis] for axis, d in enumerate((dx, dy))]
         options = (
             Candidate(share, (early, late, early + t * (late - early)))
             for share, (early, late) in zip(shares, [*moved, pair.coarse], strict=True)
@@ -85,7 +85,7 @@ class CoarseStage(nn.Module):
     @nn.nowrap
     def _candidates(self, pair: PairCues, t: Times) -> tuple[list[Velocity], list[Placed]]:
         from_first, from_last = velocities_at(pair.flow, t)
-        mean = hold((1 - t) * from_first + t * from_last)
+        mean = (1 - t) * from_first + t * from_last
         placed, each_frames = [], [track[..., :2] for track in pair.tracks]
         if pair.saliences:
             placed = list(map(place, pair.tracks, pair.saliences, (t, t - 1), (from_last, from_first)))
@@ -100,7 +100,7 @@ class CoarseStage(nn.Module):
         """The network's vote for each candidate, less how badly it matches."""
         strictness = 3 * self.param("strictness", nn.initializers.ones, ())
         return [
-            hold(2 * vote - strictness * cues.colour_scale(smooth(cost)) + (1 if index < _FAVOURITES else -1))
+            2 * vote - strictness * cues.colour_scale(smooth(cost)) + (1 if index < _FAVOURITES else -1)
             for index, (cost, vote) in enumerate(zip(costs, votes, strict=True))
         ]
 
@@ -118,28 +118,26 @@ def _decide(
     The mean of two things' motions suits neither, but a hard choice among doubtful ones tears the picture.
     """
     in_front = lax.stop_gradient(
-        hold(
-            jnp.asarray(
-                sum(
-                    share * jnp.clip(1.5 * side.salience - 0.5, 0, 1)
-                    for share, side in zip(shares[_FAVOURITES:], placed, strict=False)
-                )
+        jnp.asarray(
+            sum(
+                share * jnp.clip(1.5 * side.salience - 0.5, 0, 1)
+                for share, side in zip(shares[_FAVOURITES:], placed, strict=False)
             )
         )
     )
-    top = lax.stop_gradient(hold(reduce(jnp.maximum, logits)))
-    sharpness = hold(4 * nn.sigmoid(resolve - 1) + 3 * in_front)
+    top = lax.stop_gradient(reduce(jnp.maximum, logits))
+    sharpness = 4 * nn.sigmoid(resolve - 1) + 3 * in_front
     chosen = _mixture(candidates, _softmax([sharpness * (logit - top) for logit in logits]))
-    amount = hold(nn.sigmoid(2 * smoothness - 1) * jnp.square(1 - in_front))
+    amount = nn.sigmoid(2 * smoothness - 1) * jnp.square(1 - in_front)
     return [part + amount * (smooth(smooth(part), 2) - part) for part in chosen]
 
 
 def _softmax(logits: list[Plane]) -> list[Plane]:
-    weights = [hold(jnp.exp(jnp.clip(logit, -30, 30))) for logit in logits]
-    scale = hold(1 / jnp.asarray(sum(weights)))
+    weights = [jnp.exp(jnp.clip(logit, -30, 30)) for logit in logits]
+    scale = 1 / jnp.asarray(sum(weights))
     return [weight * scale for weight in weights]
 
 
 def _mixture(candidates: list[Velocity], shares: list[Plane]) -> Velocity:
     totals = (sum(share * v[axis] for share, v in zip(shares, candidates, strict=True)) for axis in (0, 1))
-    return [hold(jnp.asarray(total)) for total in totals]
+    return [jnp.asarray(total) for total in totals]

@@ -10,7 +10,7 @@ from jax import lax
 from jaxtyping import Array, Float
 
 from jaxvfi.models.contract import Frames, Times
-from jaxvfi.ops.channels import channel_sum, hold, join
+from jaxvfi.ops.channels import channel_sum, join
 from jaxvfi.ops.chroma import blockiness
 from jaxvfi.ops.resize import average_pool
 from jaxvfi.ops.stencils import cross, smooth
@@ -56,7 +56,7 @@ class PairCues:
 
 def pair_cues(frame0: Frames, frame1: Frames, flow: Float[Array, "b h_flow w_flow 4"]) -> PairCues:
     stride = frame0.shape[1] // flow.shape[1]
-    fine0, fine1 = (hold(average_pool(hold(frame), stride // 2)) for frame in (frame0, frame1))
+    fine0, fine1 = (average_pool(frame, stride // 2) for frame in (frame0, frame1))
     coarse0, coarse1 = average_pool(fine0, 2), average_pool(fine1, 2)
     forward, backward = jnp.split(flow / stride, 2, axis=-1)
 
@@ -77,18 +77,17 @@ def pair_cues(frame0: Frames, frame1: Frames, flow: Float[Array, "b h_flow w_flo
         change=change,
         fine_change=distance(fine0, fine1),
         coarse_change=distance(coarse0, coarse1),
-        unchanged=hold(average_pool(_SLIGHT_CHANGE / (_SLIGHT_CHANGE + change * change), stride // 2)),
+        unchanged=average_pool(_SLIGHT_CHANGE / (_SLIGHT_CHANGE + change * change), stride // 2),
         overlay=grey(fine0 + fine1) / 2,
     )
 
 
 def distance(first: Float[Array, "b h w c"], last: Float[Array, "b h w c"]) -> Plane:
-    return hold(channel_sum(jnp.abs(first - last)) / first.shape[-1])
+    return channel_sum(jnp.abs(first - last)) / first.shape[-1]
 
 
 def phases(plane: Plane) -> list[Plane]:
     """The four pixels of each 2x2 cell."""
-    plane = hold(plane)
     return [plane[:, row::2, column::2] for row in (0, 1) for column in (0, 1)]
 
 
@@ -97,11 +96,11 @@ def time_plane(t: Times, like: Plane) -> Plane:
 
 
 def grey(frame: Frames) -> Plane:
-    return hold(channel_sum(frame) / 3)
+    return channel_sum(frame) / 3
 
 
 def colour_scale(difference: Plane) -> Plane:
-    return hold(jnp.log(difference + 0.004) + 3.5)
+    return jnp.log(difference + 0.004) + 3.5
 
 
 def motion_scale(difference: Plane) -> Plane:
@@ -156,12 +155,12 @@ def lucas_kanade(first: Plane, last: Plane, t: Times, pool: int) -> tuple[Veloci
 
     The results are on a grid `pool` times coarser than the inputs, in the inputs' pixels.
     """
-    left, right, above, below = cross(hold(t * first + (1 - t) * last))
-    dx, dy, error = hold((right - left) / 2), hold((below - above) / 2), first - last
+    left, right, above, below = cross(t * first + (1 - t) * last)
+    dx, dy, error = (right - left) / 2, (below - above) / 2, first - last
     products = (dx * dx, dx * dy, dy * dy, dx * error, dy * error)
-    xx, xy, yy, xe, ye = (smooth(average_pool(hold(product), pool)) for product in products)
+    xx, xy, yy, xe, ye = (smooth(average_pool(product, pool)) for product in products)
     # The damping keeps the step small where the picture is flat.
     xx, yy = xx + 1e-4, yy + 1e-4
     solutions = (yy * xe - xy * ye, xx * ye - xy * xe)
-    step = [hold(jnp.clip(solution / (xx * yy - xy * xy), -2, 2)) for solution in solutions]
+    step = [jnp.clip(solution / (xx * yy - xy * xy), -2, 2) for solution in solutions]
     return step, [0.5 * jnp.log(energy) + 3.5 for energy in (xx, yy)]

@@ -8,7 +8,6 @@ import jax.numpy as jnp
 from jax import lax
 
 from jaxvfi.models.swift.cues import Plane
-from jaxvfi.ops.channels import hold
 from jaxvfi.ops.resize import average_pool, enlarge
 from jaxvfi.ops.stencils import cross, smooth
 
@@ -27,7 +26,7 @@ def _ridges(picture: Plane) -> Plane:
 
 
 def _level(ridges: Plane, stride: int) -> Plane:
-    return smooth(average_pool(hold(jnp.abs(ridges)), stride))
+    return smooth(average_pool(jnp.abs(ridges), stride))
 
 
 def detail_level(picture: Plane, stride: int) -> Plane:

@@ -8,7 +8,6 @@ from flax import linen as nn
 from jaxtyping import Array, Float
 
 from jaxvfi.models.layers import Conv, Features
-from jaxvfi.ops.channels import hold
 
 
 def _activate(x: Array) -> Array:
@@ -82,8 +81,6 @@ class Head(nn.Module):
         conv = _cell_layer(
             4 * self.planes, 1, dtype=self.dtype, kernel_init=nn.initializers.zeros, name="conv"
         )
-        cells = hold(conv(x).astype(jnp.float32)).reshape(batch, height, width, self.planes, 2, 2)
-        planes = (hold(plane.swapaxes(2, 3)) for plane in jnp.unstack(cells, axis=3))
-        return [
-            hold(plane.reshape(batch, 2 * height, 2 * width, 1)[:, : size[0], : size[1]]) for plane in planes
-        ]
+        cells = conv(x).astype(jnp.float32).reshape(batch, height, width, self.planes, 2, 2)
+        planes = (plane.swapaxes(2, 3) for plane in jnp.unstack(cells, axis=3))
+        return [plane.reshape(batch, 2 * height, 2 * width, 1)[:, : size[0], : size[1]] for plane in planes]

@@ -12,7 +12,7 @@ from jaxtyping import Array, Float
 from jaxvfi.models.contract import Frames, Times
 from jaxvfi.models.swift.cues import Plane, distance
 from jaxvfi.ops import splat
-from jaxvfi.ops.channels import hold, planes
+from jaxvfi.ops.channels import planes
 from jaxvfi.ops.stencils import neighbours, smooth
 from jaxvfi.ops.warp import warp_by
 
@@ -43,26 +43,26 @@ def salience(source: Frames, target: Frames, track: Track, direction: int) -> Pl
     contrast = sum(jnp.abs(colour - _around(colour)) for colour in planes(source)) / 3
     without = jnp.minimum(as_ground, contrast)
     gain = jnp.log((without + _USUAL_ERROR) / (jnp.exp(colour_doubt - 3.5) + _USUAL_ERROR))
-    gain = hold(gain - 0.1 * jnp.maximum(motion_doubt, 0))
+    gain = gain - 0.1 * jnp.maximum(motion_doubt, 0)
     return 0.7 * (gain + smooth(gain))
 
 
 def _around(plane: Plane) -> Plane:
     """The median of the four diagonal neighbours at `_GROUND_DISTANCE`."""
-    pairs = [neighbours(hold(side), 2, _GROUND_DISTANCE) for side in neighbours(plane, 1, _GROUND_DISTANCE)]
+    pairs = [neighbours(side, 2, _GROUND_DISTANCE) for side in neighbours(plane, 1, _GROUND_DISTANCE)]
     lows, highs = ([pick(*pair) for pair in pairs] for pick in (jnp.minimum, jnp.maximum))
-    return hold((jnp.maximum(*lows) + jnp.minimum(*highs)) / 2)
+    return (jnp.maximum(*lows) + jnp.minimum(*highs)) / 2
 
 
 def place(track: Track, salience: Plane, share: Times, elsewhere: Float[Array, "b h w 2"]) -> Placed:
     """Move a frame's pixels by `share` of their velocity. Holes take the velocity `elsewhere`."""
-    exact = hold(splat.splat(share * track[..., :2], 0.5 + salience / (2 * _MOST_SALIENCE)))
+    exact = splat.splat(share * track[..., :2], 0.5 + salience / (2 * _MOST_SALIENCE))
     wide = splat.dilate(exact)
     velocity, doubts = jnp.split(splat.carried(wide, track), 2, axis=-1)
-    front = hold(splat.carried(wide, salience))
+    front = splat.carried(wide, salience)
     own = jnp.where(splat.landed(exact), splat.carried(exact, salience), -2)
     return Placed(
-        hold(jnp.where(splat.landed(wide), velocity, elsewhere)),
+        jnp.where(splat.landed(wide), velocity, elsewhere),
         front,
         [*jnp.split(doubts, 2, axis=-1), 2 * front, 2 * own],
     )

@@ -12,7 +12,7 @@ from jaxvfi.models.contract import Frames, Times
 from jaxvfi.models.layers import Features
 from jaxvfi.models.swift.cues import Plane, phases, squash
 from jaxvfi.models.swift.layers import Head, Hourglass
-from jaxvfi.ops.channels import hold, join, planes
+from jaxvfi.ops.channels import join, planes
 from jaxvfi.ops.stencils import cross, smooth
 from jaxvfi.ops.warp import warp
 
@@ -47,7 +47,7 @@ class Polish(nn.Module):
         """`features` are the fine stage's."""
         frame, draft = draft.frame, lax.stop_gradient(draft)
         colours, mismatch = planes(draft.frame), planes(draft.mismatch)
-        steps = [[hold(neighbour - colour) for neighbour in cross(colour)] for colour in colours]
+        steps = [[neighbour - colour for neighbour in cross(colour)] for colour in colours]
         terms = [mismatch, *map(list, zip(*steps, strict=True))]
         details = [
             squash(x)
@@ -74,7 +74,7 @@ def _hedges(draft: Draft, colours: list[Plane], mismatch: list[Plane]) -> tuple[
     velocity = draft.flow[..., 2:] - draft.flow[..., :2]
     others = [*(warp(draft.frame, sign * _TIMING_DOUBT * velocity) for sign in (-1, 1)), *draft.sources]
     steps = [
-        [hold((other - colour) / 2) for other, colour in zip(planes(picture), colours, strict=True)]
+        [(other - colour) / 2 for other, colour in zip(planes(picture), colours, strict=True)]
         for picture in others
     ]
     later, earlier, *to_sources = (jnp.asarray(sum(step)) for step in steps)

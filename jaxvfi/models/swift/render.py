@@ -9,11 +9,11 @@ from jaxvfi.models.layers import Features
 from jaxvfi.models.swift.cues import PairCues, Plane, grey
 from jaxvfi.models.swift.detail import missing_detail
 from jaxvfi.models.swift.polish import Draft, Polish
-from jaxvfi.ops.channels import hold
 from jaxvfi.ops.chroma import share_colour
 from jaxvfi.ops.resize import average_pool, enlarge
+from jaxvfi.ops.sampling import Kernel
 from jaxvfi.ops.stencils import neighbours, smooth
-from jaxvfi.ops.warp import warp_and_blend, warp_pair
+from jaxvfi.ops.warp import warp_by
 
 # The square of half an 8-bit level: differences below it do not tell still from moving.
 _QUANTUM = 4e-6
@@ -45,16 +45,16 @@ def render(frame0: Frames, frame1: Frames, recipe: Recipe, t: Times, pair: PairC
     """A frame with as much fine detail as its sources."""
     parts, mask = _at_full_size(recipe, frame0)
     flow = jnp.concatenate(parts, axis=-1)
-    blend = hold(warp_and_blend(frame0, frame1, flow, mask))
+    blend = _blend(_warped(frame0, frame1, parts), mask)
     still = _stillness(recipe, pair, _QUANTUM)
     frame = _held_still(share_colour(blend, pair.blockiness), frame0, frame1, t, still)
 
     # The rest is grey, so it may come last.
     brightness = grey(frame)
-    sharpened = hold(brightness + _CUBIC_SHARPNESS * (1 - still) * _sampling_loss(brightness, parts, mask))
+    sharpened = brightness + _CUBIC_SHARPNESS * (1 - still) * _sampling_loss(brightness, parts, mask)
     early, late = recipe.details
     wanted = late + lax.stop_gradient(average_pool(recipe.mask, 2)) * (early - late)
-    detail = hold(sharpened - brightness + missing_detail(sharpened, wanted))
+    detail = sharpened - brightness + missing_detail(sharpened, wanted)
     return Prediction(frame + detail, flow, mask, extras={"still": still, "detail": detail})
 
 
@@ -71,20 +71,17 @@ def render_softly(
     factor = frame0.shape[1] // recipe.mask.shape[1]
     parts, mask = _at_full_size(recipe, frame0)
     flow = jnp.concatenate(parts, axis=-1)
-    if polish:
-        warped0, warped1 = warp_pair(frame0, frame1, flow, "cubic")
-        blend = hold(warped1 + mask * (warped0 - warped1))
-    else:
-        blend = hold(warp_and_blend(frame0, frame1, flow, mask))
+    warped = _warped(frame0, frame1, parts, "cubic" if polish else "linear")
+    blend = _blend(warped, mask)
 
     brightness = grey(blend)
     sharpness = recipe.filters[0] + (0 if polish else _USUAL_SHARPNESS)
     softness = [4 * t * (1 - t) * band for band in recipe.filters[1:]]
     sharpening = enlarge(sharpness, factor) * _sampling_loss(brightness, parts, mask)
     softening = enlarge(_softening(average_pool(brightness, factor), softness), factor)
-    detail = hold(sharpening + softening)
+    detail = sharpening + softening
     if polish:
-        draft = Draft(blend + detail, warped0 - warped1, (frame0, frame1), flow)
+        draft = Draft(blend + detail, warped[0] - warped[1], (frame0, frame1), flow)
         moving = share_colour(polish(draft, recipe.features, t), pair.blockiness)
     else:
         # The detail is grey, so it may come last, which saves a pass over the frame.
@@ -99,17 +96,26 @@ def render_softly(
 def _at_full_size(recipe: Recipe, like: Frames) -> tuple[list[Plane], Plane]:
     """The flow and the mask."""
     factor = like.shape[1] // recipe.mask.shape[1]
-    return [enlarge(factor * part, factor) for part in recipe.flow], hold(enlarge(recipe.mask, factor))
+    return [enlarge(factor * part, factor) for part in recipe.flow], enlarge(recipe.mask, factor)
+
+
+def _warped(frame0: Frames, frame1: Frames, flow: list[Plane], kernel: Kernel = "linear") -> list[Frames]:
+    x0, y0, x1, y1 = flow
+    return [warp_by(frame0, x0, y0, kernel), warp_by(frame1, x1, y1, kernel)]
+
+
+def _blend(warped: list[Frames], mask: Plane) -> Frames:
+    return mask * warped[0] + (1 - mask) * warped[1]
 
 
 def _stillness(recipe: Recipe, pair: PairCues, doubt: Plane | float) -> Plane:
     """The network decides, from a pixel's surroundings, how much it may change and still count as still."""
     tolerance = enlarge(recipe.tolerance, pair.change.shape[1] // recipe.tolerance.shape[1])
-    return hold(tolerance / (tolerance + jnp.square(pair.change) + doubt))
+    return tolerance / (tolerance + jnp.square(pair.change) + doubt)
 
 
 def _held_still(moving: Frames, frame0: Frames, frame1: Frames, t: Times, still: Plane) -> Frames:
-    return hold(moving + still * (frame0 + t * (frame1 - frame0) - moving))
+    return moving + still * (frame0 + t * (frame1 - frame0) - moving)
 
 
 def _sampling_loss(picture: Plane, flow: list[Plane], mask: Plane) -> Plane:

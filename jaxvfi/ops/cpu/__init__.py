@@ -5,6 +5,7 @@ from functools import wraps
 
 # Importing a module registers its forms.
 from jaxvfi.ops.cpu import channels, convolution, resize, sampling, stencils  # noqa: F401
+from jaxvfi.ops.cpu.barriers import with_barriers
 from jaxvfi.ops.forms import P, R, is_forced_plain, on_cpu
 
 
@@ -13,7 +14,9 @@ def tuned(function: Callable[P, R]) -> Callable[P, R]:
 
     @wraps(function)
     def call(*arguments: P.args, **options: P.kwargs) -> R:
-        with on_cpu(not is_forced_plain()):
+        if is_forced_plain():
             return function(*arguments, **options)
+        with on_cpu(True):
+            return with_barriers(lambda: function(*arguments, **options))
 
     return call

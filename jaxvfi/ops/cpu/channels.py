@@ -9,18 +9,10 @@ from jax import lax
 from jaxtyping import Array, Float
 
 from jaxvfi.ops import channels
+from jaxvfi.ops.cpu.barriers import hold
 
 FEW = 8
 """Up to this many channels, a CPU does best with each one written out."""
-
-
-@channels.hold.cpu_form
-def hold(array: Array) -> Array:
-    """The same array, computed once and stored; its gradient likewise.
-
-    Otherwise XLA may copy the arithmetic behind it into each user, and stop vectorising it there.
-    """
-    return lax.optimization_barrier(array)
 
 
 @channels.join.cpu_form
@@ -47,11 +39,21 @@ def add_padded(parts: list[Array]) -> Array:
     return hold(sum(rest, first))
 
 
+@channels.planes.cpu_form
+def planes(image: Array) -> list[Array]:
+    return [hold(plane) for plane in channels.planes.plain(hold(image))]
+
+
 @channels.channel_sum.cpu_form
 def channel_sum(image: Float[Array, "*shape c"]) -> Float[Array, "*shape 1"]:
     """A few channels are added one by one: on a CPU, reducing a short last axis is several times slower."""
     if image.shape[-1] > FEW:
         return channels.channel_sum.plain(image)
+    return _sum_of_planes(image)
+
+
+@jax.jit
+def _sum_of_planes(image: Array) -> Array:
     first, *rest = jnp.split(image, image.shape[-1], axis=-1)
     return sum(rest, first)
 

@@ -7,14 +7,14 @@ from jax import lax
 from jaxtyping import Array
 
 from jaxvfi.ops.convolution import LAYOUT, convolve
+from jaxvfi.ops.cpu.barriers import hold
 from jaxvfi.ops.cpu.batches import is_on_one_device
-from jaxvfi.ops.cpu.channels import hold
 from jaxvfi.ops.cpu.winograd import winograd
 
 # Winograd trades multiplications for passes over pictures and kernel, which cost more outside a cache.
 _MIN_CHANNELS, _MIN_UNCACHED_CHANNELS, _CACHED_VALUES = 32, 64, 10_000_000
 _MIN_PIXELS = 900
-_MIN_MULTIPLICATIONS = 1e8
+_MIN_MULTIPLICATIONS = 5e7
 _NARROW = 16
 """XLA hands a convolution to its fast library only if it has more channels than this, in or out."""
 
@@ -26,7 +26,8 @@ def _convolve(x: Array, kernel: Array, stride: int = 1) -> Array:
             return winograd(x, kernel) if _winograd_pays(x, kernel) else _widened(x, kernel, 1)
         if stride == 2 and x.shape[1] % 2 == x.shape[2] % 2 == 0:
             return _halve(x, kernel)
-    return convolve.plain(x, kernel, stride)
+    # Or XLA merges a padding into it, and is far slower when the output is larger than the input.
+    return convolve.plain(hold(x), kernel, stride)
 
 
 def _winograd_pays(x: Array, kernel: Array) -> bool:

@@ -9,9 +9,11 @@ import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array
 
+from jaxvfi.ops.cpu.barriers import hold
 from jaxvfi.ops.cpu.batches import is_on_one_device
-from jaxvfi.ops.cpu.channels import FEW, add_padded, hold
-from jaxvfi.ops.sampling import Kernel, Taps, gather, positions, sample, take, taps
+from jaxvfi.ops.cpu.channels import FEW, add_padded
+from jaxvfi.ops.sampling import Kernel, Taps, gather, positions, sample, take, tap_weights, taps
+from jaxvfi.ops.stencils import repeat_edges
 
 
 def _each_example(function: Callable[..., Array], table: Array, index: Array, *rest: Array) -> Array:
@@ -27,6 +29,11 @@ def _gather(image: Array, index: Array) -> Array:
     return _each_example(take, lax.collapse(image, 1, 3), index)
 
 
+@sample.cpu_form
+def _held_sample(kernel: Kernel, image: Array, x: Array, y: Array) -> Array:
+    return hold(_sample(kernel, hold(image), x, y))
+
+
 @partial(jax.custom_vjp, nondiff_argnums=(0,))
 def _sample(kernel: Kernel, image: Array, x: Array, y: Array) -> Array:
     return _forward(kernel, image, x, y)[0]
@@ -35,9 +42,43 @@ def _sample(kernel: Kernel, image: Array, x: Array, y: Array) -> Array:
 def _forward(kernel: Kernel, image: Array, x: Array, y: Array) -> tuple[Array, Any]:
     # Held in here, so that the flow's gradient is not.
     x, y = hold(x), hold(y)
-    return sample.plain(kernel, image, x, y), (image, x, y)
+    return (_from_corners if min(image.shape[1:3]) > 1 else sample.plain)(kernel, image, x, y), (image, x, y)
 
 
+@partial(jax.jit, static_argnums=0)
+def _from_corners(kernel: Kernel, image: Array, x: Array, y: Array) -> Array:
+    """A loop that gathers is not vectorised, so it is given one index for all taps, worked out before it."""
+    (_, height, width, _), pixels = image.shape, image.astype(jnp.float32)
+    (column, across), (row, down) = map(_corner, positions(x, y), (width, height))
+    if kernel == "cubic":
+        pixels, width = hold(repeat_edges(repeat_edges(pixels, 1, 1), 1, 2)), width + 2
+    across_weights, down_weights = (tap_weights(kernel, hold(part)[..., None]) for part in (across, down))
+    reach = (len(down_weights) - 1) * (width + 1)
+
+    def tap(offset: int) -> Array:
+        """The table moves instead of the index, which XLA would have to clamp again."""
+        return _each_example(
+            lambda table, index: take(table[offset : len(table) - reach + offset], index.astype(jnp.uint32)),
+            lax.collapse(pixels, 1, 3),
+            corners,
+        )
+
+    corners = hold(row * width + column)
+    lines = (
+        sum(tap(line * width + step) * weight for step, weight in enumerate(across_weights)) * line_weight
+        for line, line_weight in enumerate(down_weights)
+    )
+    return jnp.asarray(sum(lines), image.dtype)
+
+
+def _corner(position: Array, size: int) -> tuple[Array, Array]:
+    """The pixel before each position, which is never the last, and the fraction beyond it."""
+    position = jnp.clip(position, 0, size - 1)
+    pixel = jnp.floor(jnp.minimum(position, size - 2))
+    return pixel.astype(jnp.int32), position - pixel
+
+
+@partial(jax.jit, static_argnums=0)
 def _backward(kernel: Kernel, inputs: Any, gradient: Array) -> tuple[Array, Array, Array]:
     (image, x, y), gradient = inputs, gradient.astype(jnp.float32)
     across, down = positions(x, y)
@@ -49,7 +90,6 @@ def _backward(kernel: Kernel, inputs: Any, gradient: Array) -> tuple[Array, Arra
 
 
 _sample.defvjp(_forward, _backward)
-sample.cpu_form(_sample)
 
 
 def _taps_and_slopes(kernel: Kernel, position: Array, size: int) -> tuple[Taps, Taps]:

@@ -6,13 +6,13 @@ import jax
 import jax.numpy as jnp
 from jax import lax
 
-from jaxvfi.ops.cpu.channels import hold
+from jaxvfi.ops.cpu.barriers import hold
 from jaxvfi.ops.stencils import Image, shift
 
 
 @partial(jax.custom_vjp, nondiff_argnums=(1, 2))
 def _shift(image: Image, offset: int, axis: int) -> Image:
-    return jnp.take(image, jnp.arange(image.shape[axis]) + offset, axis, mode="clip")
+    return jnp.take(hold(image), jnp.arange(image.shape[axis]) + offset, axis, mode="clip")
 
 
 def _shift_backward(offset: int, axis: int, _: None, gradient: Image) -> tuple[Image]:

@@ -12,7 +12,7 @@ import numpy as np
 from jax import lax
 from jaxtyping import Array, Float
 
-from jaxvfi.ops.cpu.channels import hold
+from jaxvfi.ops.cpu.barriers import hold
 
 # The transforms of Lavin and Gray (2016), for the points 0, 1, -1, 2, -2 and infinity.
 _INPUT = np.array(
@@ -68,7 +68,7 @@ def _held_forward(x: Array, kernel: Array) -> tuple[Array, _Saved]:
 
 @jax.jit
 def _backward(saved: _Saved, gradient: Array) -> tuple[Array, Array]:
-    (groups, kernel), gradient = saved, hold(gradient)
+    groups, kernel = saved
     _, height, width, features = gradient.shape
     padded = jnp.pad(gradient, ((0, 0), (0, -height % 4), (0, -width % 4), (0, 0)))
     tiles = padded.reshape(-1, 4, padded.shape[2] // 4, 4, features).transpose(1, 3, 0, 2, 4)
@@ -83,7 +83,7 @@ def _backward(saved: _Saved, gradient: Array) -> tuple[Array, Array]:
     return hold(winograd(gradient, hold(kernel[::-1, ::-1].mT))), kernel_gradient
 
 
-winograd.defvjp(_held_forward, _backward)
+winograd.defvjp(_held_forward, lambda saved, gradient: _backward(saved, hold(gradient)))
 
 
 def _six(tiles: Array, axis: int) -> list[Array]:

@@ -8,7 +8,6 @@ import numpy as np
 from jaxtyping import Array, Float
 
 from jaxvfi.inference.formats import fit_plane, luma_under_alpha
-from jaxvfi.ops.channels import hold
 
 Planes = tuple[np.ndarray, ...]
 
@@ -60,12 +59,11 @@ class Planar:
             tint = jnp.repeat(tint, step, axis)
         rgb = ((y - black) / span)[..., None] + tint
         picture = jnp.concatenate([rgb, alpha[0][..., None] / self._peak], axis=-1) if alpha else rgb
-        return hold(picture)
+        return picture
 
     def encode(self, picture: Float[Array, "h w c"]) -> tuple[Array, ...]:
         black, span, chroma_span = self._levels
         red_share, blue_share = self.luma_weights
-        picture = hold(picture)
         down, across = self.chroma_steps
         cells = [picture[row::down, column::across] for row in range(down) for column in range(across)]
         coarse = sum(cells[1:], cells[0]) / len(cells)
