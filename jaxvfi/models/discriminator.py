@@ -1,5 +1,6 @@
 """EA-Net's frame and edge discriminators. They see only frames, so they can train any model."""
 
+from functools import partial
 from typing import Any
 
 import jax.numpy as jnp
@@ -8,6 +9,7 @@ from jaxtyping import Array, Float
 
 from jaxvfi.models.contract import Frames, Model
 from jaxvfi.models.eanet import EANet
+from jaxvfi.models.layers import Conv
 from jaxvfi.ops.canny import canny
 
 
@@ -19,17 +21,11 @@ class Discriminator(nn.Module):
 
     @nn.compact
     def __call__(self, pictures: Float[Array, "b h w c"], train: bool) -> Float[Array, " b"]:
+        start = nn.initializers.lecun_uniform()
+        conv = partial(Conv, side=4, stride=2, use_bias=False, kernel_init=start, dtype=self.dtype)
         x = pictures
         for layer in range(4):
-            x = nn.Conv(
-                self.features * 2**layer,
-                (4, 4),
-                strides=2,
-                use_bias=False,
-                kernel_init=nn.initializers.lecun_uniform(),
-                dtype=self.dtype,
-                name=f"conv{layer}",
-            )(x)
+            x = conv(self.features * 2**layer, name=f"conv{layer}")(x)
             x = nn.BatchNorm(not train, momentum=0.9, dtype=self.dtype, name=f"norm{layer}")(x)
             x = nn.leaky_relu(x, 0.2)
         # The mean makes the score independent of the crop's size.

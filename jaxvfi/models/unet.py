@@ -7,7 +7,7 @@ from flax import linen as nn
 from jaxtyping import Array, Float
 
 from jaxvfi.models.layers import Conv
-from jaxvfi.ops.resize import enlarge
+from jaxvfi.ops.resize import enlarge, max_pool
 
 _SLOPE = 0.1
 
@@ -26,7 +26,7 @@ class UNet(nn.Module):
         skips = []
         for level, width in enumerate(self.widths):
             kernel = self.kernels[level] if level < len(self.kernels) else 3
-            x = self._layer(_max_pool(x) if level else x, width, kernel, f"down{level}a")
+            x = self._layer(max_pool(x, 2) if level else x, width, kernel, f"down{level}a")
             x = self._layer(x, width, kernel, f"down{level}b")
             skips.append(x)
         for level, width in reversed(list(enumerate(self.widths[:-1]))):
@@ -39,9 +39,3 @@ class UNet(nn.Module):
     def _layer(self, x: Array, width: int, kernel: int, name: str) -> Array:
         conv = Conv(width, kernel_init=nn.initializers.he_uniform(), dtype=self.dtype, side=kernel, name=name)
         return nn.leaky_relu(conv(x), _SLOPE)
-
-
-def _max_pool(x: Float[Array, "b h w c"]) -> Float[Array, "b h_half w_half c"]:
-    # The gradient of a windowed maximum is far slower on a CPU than that of a reshape.
-    batch, height, width, channels = x.shape
-    return x.reshape(batch, height // 2, 2, width // 2, 2, channels).max(axis=(2, 4))

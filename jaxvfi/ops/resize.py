@@ -27,8 +27,17 @@ def shrink(image: Float[Array, "b h w c"], factor: int) -> Float[Array, "b H W c
 @Op
 def average_pool(image: Float[Array, "b h w c"], factor: int) -> Float[Array, "b H W c"]:
     """The mean of each cell."""
+    return _cells(image, factor).mean(axis=(2, 4))
+
+
+def max_pool(image: Float[Array, "b h w c"], factor: int) -> Float[Array, "b H W c"]:
+    """The maximum of each cell."""
+    return _cells(image, factor).max(axis=(2, 4))
+
+
+def _cells(image: Array, factor: int) -> Array:
     batch, height, width, channels = image.shape
-    return image.reshape(batch, height // factor, factor, width // factor, factor, channels).mean(axis=(2, 4))
+    return image.reshape(batch, height // factor, factor, width // factor, factor, channels)
 
 
 def resize_to(image: Float[Array, "b h w c"], height: int) -> Float[Array, "b H W c"]:

@@ -9,6 +9,7 @@ from flax import linen as nn
 from jaxvfi.models.layers import UpConv
 from jaxvfi.ops.channels import spread
 from jaxvfi.ops.convolution import convolve
+from jaxvfi.ops.cpu import convolution as cpu_convolution
 from jaxvfi.ops.cpu.winograd import winograd
 from tests.gradients import with_gradients
 
@@ -55,6 +56,13 @@ def test_a_narrow_convolution_is_flaxs_with_its_gradients(channels, features, wi
 @pytest.mark.parametrize("side", [1, 2, 4, 7])
 def test_other_kernels_pad_as_flax_does(side):
     assert_same_as_flax(convolve, *normal((1, 6, 5, 2), (side, side, 2, 3)), 1, padding="SAME")
+
+
+@pytest.mark.parametrize(("side", "stride", "size"), [(7, 1, (7, 6)), (5, 1, (4, 5)), (4, 2, (6, 5))])
+def test_a_large_kernel_by_cells_is_flaxs_with_its_gradients(side, stride, size, monkeypatch):
+    monkeypatch.setattr(cpu_convolution, "_winograd_pays", lambda *_: True)
+    x, kernel = normal((2, *size, 2), (side, side, 2, 3))
+    assert_same_as_flax(partial(convolve, stride=stride), x, kernel / side, stride, padding="SAME")
 
 
 def test_spread_is_a_broadcast_with_its_gradient():

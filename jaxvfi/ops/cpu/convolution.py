@@ -1,5 +1,7 @@
 """Convolutions, in whichever form is fastest on a CPU."""
 
+import math
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -17,28 +19,52 @@ _MIN_PIXELS = 900
 _MIN_MULTIPLICATIONS = 5e7
 _NARROW = 16
 """XLA hands a convolution to its fast library only if it has more channels than this, in or out."""
+_CELLS = {(4, 2): 2, (5, 1): 2, (7, 1): 3}
+"""By a kernel's side and stride: the side of the cells of pixels of which it reaches 3x3."""
 
 
 @convolve.cpu_form
 def _convolve(x: Array, kernel: Array, stride: int = 1) -> Array:
     if len(kernel) == 3 and x.dtype == jnp.float32:
         if stride == 1:
-            return winograd(x, kernel) if _winograd_pays(x, kernel) else _widened(x, kernel, 1)
+            return (
+                winograd(x, kernel) if _winograd_pays(x.shape, kernel.shape[-1]) else _widened(x, kernel, 1)
+            )
         if stride == 2 and x.shape[1] % 2 == x.shape[2] % 2 == 0:
             return _halve(x, kernel)
+    if (cell := _CELLS.get((len(kernel), stride))) and x.dtype == jnp.float32:
+        batch, height, width, channels = x.shape
+        shape = batch, -(-height // cell), -(-width // cell), cell**2 * channels
+        if _winograd_pays(shape, (cell // stride) ** 2 * kernel.shape[-1]):
+            return _by_cells(x, kernel, stride, cell)
     # Or XLA merges a padding into it, and is far slower when the output is larger than the input.
     return convolve.plain(hold(x), kernel, stride)
 
 
-def _winograd_pays(x: Array, kernel: Array) -> bool:
-    pixels, (channels, features) = x[..., 0].size, kernel.shape[2:]
+def _winograd_pays(shape: tuple[int, ...], features: int) -> bool:
+    pixels, channels = math.prod(shape[:3]), shape[3]
     is_cached = pixels * (channels + features) <= _CACHED_VALUES
     return (
         min(channels, features) >= (_MIN_CHANNELS if is_cached else _MIN_UNCACHED_CHANNELS)
         and pixels >= _MIN_PIXELS
-        and pixels * kernel.size >= _MIN_MULTIPLICATIONS
-        and is_on_one_device(len(x))
+        and 9 * pixels * channels * features >= _MIN_MULTIPLICATIONS
+        and is_on_one_device(shape[0])
     )
+
+
+def _by_cells(x: Array, kernel: Array, stride: int, cell: int) -> Array:
+    """A larger kernel is a 3x3 one on a picture whose channels are the pixels of a cell."""
+    (batch, height, width, channels), features, made = x.shape, kernel.shape[-1], cell // stride
+    down, across = -(-height // cell), -(-width // cell)
+    x = jnp.pad(x, ((0, 0), (0, down * cell - height), (0, across * cell - width), (0, 0)))
+    cells = x.reshape(batch, down, cell, across, cell * channels).swapaxes(2, 3)
+    # Along one axis: whether each tap joins a pixel of one of the three cells to a pixel that is made.
+    read, written = np.arange(-cell, 2 * cell).reshape(3, cell, 1, 1), stride * np.arange(made)[:, None]
+    joins = (read - written == np.arange(len(kernel)) - (len(kernel) - 1) // 2).astype(np.float32)
+    taps = jnp.einsum("ypuj,xqvi,jico->yxpqcuvo", joins, joins, kernel)
+    result = winograd(cells.reshape(batch, down, across, -1), taps.reshape(3, 3, cell**2 * channels, -1))
+    result = result.reshape(batch, down, across, made, made * features).swapaxes(2, 3)
+    return result.reshape(batch, down * made, -1, features)[:, : -(-height // stride), : -(-width // stride)]
 
 
 def _widened(x: Array, kernel: Array, stride: int) -> Array:
