@@ -1,8 +1,8 @@
 """Two neighbouring frames, and everything about them that the frames between them share."""
 
+import threading
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from functools import cached_property
 from typing import Any
 
 import jax
@@ -21,7 +21,7 @@ BISECTION_DEPTH = 5
 
 
 class Pair:
-    """Making one does the host's work, padding and flow; `at` does the device's. Threads can overlap them."""
+    """Making one does the host's work, padding and flow; `at` does the device's, from any threads."""
 
     def __init__(
         self,
@@ -40,8 +40,16 @@ class Pair:
         padded_size = model.padded_size(*self.size, layout.size_multiple)
         self.padded = tuple(layout.fit(frame, *padded_size) for frame in self._frames)
         self._still = all(map(_equal, jax.tree.leaves(frame0), jax.tree.leaves(frame1)))
-        self.flow = self._host_flow()
+        self._flow = None if self._still else self._host_flow()
+        self._lock = threading.RLock()
+        self._encoded: tuple[Any, ...] = ()
+        self._middle: Frame | None = None
         self._halves: dict[bool, Pair] = {}
+
+    @property
+    def flow(self) -> np.ndarray | None:
+        """The model's host flow, if it has one. Equal frames get theirs only when it is asked for."""
+        return self._host_flow() if self._still else self._flow
 
     def at(self, t: float) -> Frame:
         """The frame at time t in [0, 1]. The ends, and any time between equal frames, are the inputs."""
@@ -56,8 +64,6 @@ class Pair:
         """The frames at several times. Two are made at once, so that cores wait less for each other."""
         if self._model.midpoint_only or self._still or len(times) < 2:
             return [self.at(t) for t in times]
-        with reusing_memory(self._device):
-            jax.block_until_ready(self._encoded)
         with ThreadPoolExecutor(2) as pool:
             return list(pool.map(self.at, times))
 
@@ -67,37 +73,33 @@ class Pair:
         first, last = (self._layout.luma(frame) for frame in self.padded)
         return pair_flow(first, last, self._model.host_flow)[None]
 
-    @cached_property
-    def _arguments(self) -> tuple[Any, ...]:
-        size = jax.device_put(np.array(self.size, np.int32), self._device)
-        return self._model, self._layout, self._variables, size
-
-    @cached_property
-    def _encoded(self) -> Any:
-        with products(self._precision):
-            return encode_pair(*self._arguments, jax.device_put(self.padded, self._device), self.flow)
+    def _shared_arguments(self) -> tuple[Any, ...]:
+        with self._lock:
+            if not self._encoded:
+                size, frames = jax.device_put((np.array(self.size, np.int32), self.padded), self._device)
+                arguments = self._model, self._layout, self._variables, size
+                self._encoded = *arguments, *encode_pair(*arguments, frames, self._flow)
+            return self._encoded
 
     def _synthesize(self, t: float) -> Frame:
         with reusing_memory(self._device), products(self._precision):
-            frame = jax.device_get(synthesize_frame(*self._arguments, *self._encoded, np.float32(t)))
+            frame = jax.device_get(synthesize_frame(*self._shared_arguments(), np.float32(t)))
         return self._layout.fit(frame, *self.size)
 
-    @cached_property
-    def _middle(self) -> Frame:
-        middle = self._synthesize(0.5)
-        del self._encoded  # Nothing else is made from it, and each half keeps its own.
-        return middle
-
     def _bisect(self, t: float) -> Frame:
-        if t == 0.5:
-            return self._middle
         later = t > 0.5
-        if later not in self._halves:
-            # Times usually come in order, so one half at each depth is all that is worth its memory.
-            frames = (self._middle, self._frames[1]) if later else (self._frames[0], self._middle)
-            half = Pair(self._model, self._variables, self._device, self._precision, self._layout, *frames)
-            self._halves = {later: half}
-        return self._halves[later].at(2 * t - later)
+        with self._lock:
+            if self._middle is None:
+                # Nothing else is made from the encoding, and each half keeps its own.
+                self._middle, self._encoded = self._synthesize(0.5), ()
+            if t == 0.5:
+                return self._middle
+            if later not in self._halves:
+                # Times usually come in order, so one half at each depth is all that is worth its memory.
+                frames = (self._middle, self._frames[1]) if later else (self._frames[0], self._middle)
+                shared = self._model, self._variables, self._device, self._precision, self._layout
+                self._halves = {later: Pair(*shared, *frames)}
+            return self._halves[later].at(2 * t - later)
 
 
 def checked_time(t: Any) -> float:
