@@ -1,6 +1,7 @@
 """Time jaxvfi and its peers turn about. Without cases, it measures every row of the table of targets."""
 
 import argparse
+import itertools
 import os
 import re
 import sys
@@ -9,11 +10,11 @@ from dataclasses import asdict
 from pathlib import Path
 
 import jaxvfi
-from benchmarks.cases import SIZES, SWEEPS, TARGETS, Settings, work
+from benchmarks.cases import OTHERS, SIZES, SWEEPS, TARGETS, Settings, work
 from benchmarks.timing import Case, Timing, measure
 from jaxvfi.files import write_json
 
-CASES = {case.__name__.replace("_", "-"): case for case in (*TARGETS, *SWEEPS)}
+CASES = {case.__name__.replace("_", "-"): case for case in (*TARGETS, *OTHERS, *SWEEPS)}
 SAMPLE = Path(jaxvfi.__file__).parent / "sample" / "bunny.mp4"
 
 
@@ -25,9 +26,10 @@ def parse_arguments(words: list[str] | None) -> argparse.Namespace:
     add("--model", nargs="+", default=[], help="models or config names, in place of each case's own")
     add("--size", nargs="+", default=[], help=f"{', '.join(SIZES)} or WxH, likewise")
     add("--frames", nargs="+", type=int, default=[], help="lengths of video, likewise")
-    add("--batch-size", type=int, default=4, help="of a train step (default: 4)")
-    add("--crop", type=int, default=256, help="of a train step (default: 256)")
-    add("--repeats", type=int, default=7, help="turns to take the median of (default: 7)")
+    add("--batch-size", type=int, default=2, help="of a train step (default: 2)")
+    add("--crop", type=int, default=224, help="of a train step (default: 224)")
+    add("--repeats", type=int, default=3, help="turns to take the median of (default: 3)")
+    add("--peer-repeats", type=int, default=0, help="fewer turns for the peers of whole commands")
     add("--json", type=Path, metavar="FILE", help="also write the figures here")
     arguments = parser.parse_args(words)
     for name in set(arguments.cases) - CASES.keys():
@@ -41,15 +43,23 @@ def parse_arguments(words: list[str] | None) -> argparse.Namespace:
 
 
 def describe(case: Case, timings: list[Timing], ceiling: float) -> str:
-    ratio = f": {timings[1].seconds / timings[0].seconds:.2f}x" if len(timings) > 1 else ""
-    lines = [case.title + ratio + (f" (target {case.target})" if case.target else "")]
+    lines, ours = [case.title + (f" (target {case.target})" if case.target else "")], timings[0]
     for timing in timings:
         share = f"{timing.flops / timing.seconds / ceiling:.0%} of the ceiling" if timing.flops else ""
+        notes = [_ratio(ours, timing) if timing is not ours else "", share, timing.note]
+        spread = f"({min(timing.turns) * 1e3:.1f} to {max(timing.turns) * 1e3:.1f})"
         lines.append(
-            f"  {timing.name:<20}{timing.seconds * 1e3:>10.1f} ms{timing.cpu_seconds * 1e3:>10.0f} CPU ms"
-            f"{timing.peak_bytes / 1e6:>7.0f} MB  {', '.join(filter(None, (share, timing.note)))}".rstrip()
+            f"  {timing.name:<20}{timing.seconds * 1e3:>10.1f} ms {spread:<22}"
+            f"{timing.cpu_seconds * 1e3:>8.0f} CPU ms{timing.peak_bytes / 1e6:>7.0f} MB"
+            f"  {', '.join(filter(None, notes))}".rstrip()
         )
     return "\n".join(lines)
+
+
+def _ratio(ours: Timing, peer: Timing) -> str:
+    """Of the medians, with its range over the turns."""
+    ratios = [theirs / own for own, theirs in zip(ours.turns, itertools.cycle(peer.turns), strict=False)]
+    return f"{peer.seconds / ours.seconds:.2f}x ({min(ratios):.2f} to {max(ratios):.2f})"
 
 
 def main(words: list[str] | None = None) -> int:
@@ -65,7 +75,7 @@ def main(words: list[str] | None = None) -> int:
         for cases in [CASES[name] for name in arguments.cases] or TARGETS:
             for case in cases(settings):
                 try:
-                    timings = measure(case, arguments.repeats)
+                    timings = measure(case, arguments.repeats, arguments.peer_repeats)
                 except Exception as error:  # One missing peer should not cost the other rows.
                     print(f"{case.title}: not measured: {type(error).__name__}: {error}", flush=True)
                     failures += 1

@@ -7,12 +7,15 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
+import jaxvfi
 from benchmarks.commands import python
 from benchmarks.fetch_peers import RIFE_WEIGHTS
 from benchmarks.footage import Footage
 from benchmarks.timing import Case, Work
 
-SIZES = {"256p": "448x256", "720p": "1280x720", "1080p": "1920x1080", "4k": "3840x2160"}
+SIZES = {"360p": "640x360", "480p": "854x480", "720p": "1280x720", "1080p": "1920x1080", "4k": "3840x2160"}
+SHIPPED = sorted(path.stem for path in (Path(jaxvfi.__file__).parent / "weights").glob("*.safetensors"))
+SHIPPED.remove("lpips")
 RECIPES = ("swift", "eanet_aug", "fastrife_gf", "fastrife_lk", "rife", "rife4")
 
 _PYTORCH = "RIFE 4.0, PyTorch"
@@ -63,7 +66,9 @@ def _new_frames(models: list[tuple[str, str]], footages: list[Footage], target: 
 
 
 def swift(settings: Settings) -> Iterator[Case]:
-    return _new_frames(list(settings.loadable("swift")), settings.footage("720p", "1080p"), "5x")
+    for footage in settings.footage("448x256", "720x480", "720p", "1080p"):
+        target = "7x" if footage.height >= 720 else "4x"
+        yield from _new_frames(list(settings.loadable("swift")), [footage], target)
 
 
 def rife(settings: Settings) -> Iterator[Case]:
@@ -75,8 +80,10 @@ def video(settings: Settings) -> Iterator[Case]:
         contenders = {
             name: work("commands.interpolate", model, footage, count),
             "ffmpeg minterpolate": work("commands.minterpolate", footage, count),
+            "on one core": work("commands.interpolate_on_one_core", model, footage, count),
         }
-        yield Case(f"interpolate, {count} frames of {footage} doubled", contenders, "2x", is_long=True)
+        title = f"interpolate, {count} frames of {footage} doubled"
+        yield Case(title, contenders, "4.5x and, on two cores, 1.8x", is_long=True)
 
 
 def batch(settings: Settings) -> Iterator[Case]:
@@ -108,6 +115,13 @@ def rife_step(settings: Settings) -> Iterator[Case]:
     yield Case(f"A train step, {size} crops of {crop}", {"RIFE 4.0": ours, _PYTORCH: peer}, "1.5x")
 
 
+def eanet_step(settings: Settings) -> Iterator[Case]:
+    size, crop = settings.batch_size, settings.crop
+    ours = work("calls.train_step", "eanet_aug", {"batch_size": size, "data.crop": crop})
+    contenders = {"eanet_aug": ours, "its PyTorch twin": work("torch_calls.eanet_step", size, crop)}
+    yield Case(f"A train step, {size} crops of {crop}", contenders, "2x")
+
+
 def warp(settings: Settings) -> Iterator[Case]:
     kinds = {"": (), " and its gradient in the flow": (1,), " and its gradients in flow and image": (0, 1)}
     for footage in settings.footage("720p"):
@@ -125,17 +139,19 @@ def start_up(settings: Settings) -> Iterator[Case]:
 
 
 def sweep_call(settings: Settings) -> Iterator[Case]:
-    return _new_frames(list(settings.loadable("dis", *RECIPES)), settings.footage(*SIZES), "")
+    for name, model in settings.loadable(*SHIPPED):
+        for footage in settings.footage(*SIZES):
+            yield Case(f"A new frame, {footage}", {name: work("calls.new_frame", model, footage)})
 
 
 def sweep_interpolate(settings: Settings) -> Iterator[Case]:
-    for name, model, footage, count in _grid(settings, ["dis", *RECIPES], list(SIZES), [200, 2000]):
+    for name, model, footage, count in _grid(settings, SHIPPED, list(SIZES), [12]):
         ours = work("commands.interpolate", model, footage, count)
         yield Case(f"interpolate, {count} frames of {footage} doubled", {name: ours}, is_long=True)
 
 
 def sweep_eval(settings: Settings) -> Iterator[Case]:
-    for name, model, footage, count in _grid(settings, ["dis", *RECIPES], list(SIZES), [200, 2000], step=1):
+    for name, model, footage, count in _grid(settings, SHIPPED, list(SIZES), [12], step=1):
         ours = work("commands.evaluate", model, footage, count)
         yield Case(f"eval, every tenth of {count} frames of {footage}", {name: ours}, is_long=True)
 
@@ -166,5 +182,6 @@ def _grid(
                 yield name, model, footage, count
 
 
-TARGETS = (swift, rife, video, batch, pipe, seven, rife_step, warp, start_up)
+TARGETS = (swift, rife, video, eanet_step)
+OTHERS = (batch, pipe, seven, rife_step, warp, start_up)
 SWEEPS = (sweep_call, sweep_interpolate, sweep_eval, sweep_flow, sweep_train)

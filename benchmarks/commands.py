@@ -1,5 +1,6 @@
 """Whole commands, start-up included."""
 
+import os
 import shutil
 import subprocess
 import sys
@@ -31,11 +32,19 @@ def first_frame(model: str, footage: Footage) -> Work:
     return Work(lambda: jaxvfi(*command, "--model", model))
 
 
-def interpolate(model: str, footage: Footage, count: int) -> Work:
-    output, source = footage.folder / "ours.mp4", footage.video(count, step=2)
+def interpolate(model: str, footage: Footage, count: int, name: str = "ours.mp4") -> Work:
+    output, source = footage.folder / name, footage.video(count, step=2)
     options = "-o", output, "--overwrite", "--factor", 2, "--model", model, "--crf", _CRF, "--preset", _PRESET
     jaxvfi("interpolate", source, *options, "--duration", 0.2)
     return Work(lambda: jaxvfi("interpolate", source, *options), note=lambda: _score(output, footage, count))
+
+
+def interpolate_on_one_core(model: str, footage: Footage, count: int) -> Work:
+    os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])  # The commands inherit it.
+    # XLA divides a program's loops by the number of cores, so these programs are kept apart.
+    os.environ.pop("JAX_COMPILATION_CACHE_DIR", None)
+    os.environ["JAXVFI_CACHE"] = str(footage.folder / "one-core")
+    return Work(interpolate(model, footage, count, "one-core.mp4").run)
 
 
 def minterpolate(footage: Footage, count: int) -> Work:

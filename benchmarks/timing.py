@@ -10,6 +10,9 @@ from concurrent.futures import ProcessPoolExecutor
 from contextlib import ExitStack
 from dataclasses import dataclass
 
+_TURN_SECONDS = 1.0
+"""Shorter work is repeated for this long, and its mean counts as one turn."""
+
 
 @dataclass(frozen=True)
 class Work:
@@ -26,16 +29,18 @@ class Work:
 class Case:
     title: str
     contenders: dict[str, Callable[[], Work]]
-    """Ours, and then the peer if there is one."""
+    """Ours, and then any peers."""
     target: str = ""
     is_long: bool = False
-    """If so, it runs once."""
+    """If so, the peers may be given fewer turns."""
 
 
 @dataclass(frozen=True)
 class Timing:
     name: str
     seconds: float
+    """The median of `turns`."""
+    turns: list[float]
     cpu_seconds: float
     peak_bytes: int
     flops: float
@@ -43,21 +48,22 @@ class Timing:
 
 
 def warm(run: Callable[[], object]) -> Callable[[], object]:
-    """Run it a few times, until the allocator has settled."""
-    for _ in range(3):
+    """Run it until it is compiled and the allocator has settled."""
+    for _ in range(2):
         run()
     return run
 
 
-def measure(case: Case, repeats: int) -> list[Timing]:
+def measure(case: Case, repeats: int, peer_repeats: int = 0) -> list[Timing]:
     """The medians of each contender."""
     context = multiprocessing.get_context("spawn")
     with ExitStack() as stack:
         workers = {name: stack.enter_context(ProcessPoolExecutor(1, context)) for name in case.contenders}
         for name, worker in workers.items():
             worker.submit(_prepare, case.contenders[name]).result()
-        for _ in range(1 if case.is_long else repeats):
-            for worker in workers.values():
+        for turn in range(repeats):
+            is_ours_alone = case.is_long and 0 < peer_repeats <= turn
+            for worker in list(workers.values())[: 1 if is_ours_alone else None]:
                 # Idle threads spin for a moment, and would do so in the other's turn.
                 time.sleep(0.05)
                 worker.submit(_run).result()
@@ -82,11 +88,14 @@ def _usage() -> tuple[float, int]:
 
 
 def _run() -> None:
-    cpu, started = _usage()[0], time.perf_counter()
-    _work.run()
-    _runs.append((time.perf_counter() - started, _usage()[0] - cpu))
+    cpu, started, calls = _usage()[0], time.perf_counter(), 0
+    while (seconds := time.perf_counter() - started) < _TURN_SECONDS or not calls:
+        _work.run()
+        calls += 1
+    _runs.append((seconds / calls, (_usage()[0] - cpu) / calls))
 
 
 def _finish(name: str) -> Timing:
-    seconds, cpu_seconds = map(statistics.median, zip(*_runs, strict=True))
-    return Timing(name, seconds, cpu_seconds, _usage()[1], _work.flops, _work.note())
+    turns, cpu = zip(*_runs, strict=True)
+    seconds, cpu_seconds = statistics.median(turns), statistics.median(cpu)
+    return Timing(name, seconds, list(turns), cpu_seconds, _usage()[1], _work.flops, _work.note())

@@ -4,8 +4,6 @@ import os
 from importlib.util import find_spec
 from pathlib import Path
 
-import jax
-
 _DEVICES = Path("/dev")
 _NVIDIA_NODES = ("nvidia[0-9]*", "dxg")  # The second is WSL's.
 _OTHER_NODES = ("kfd", "accel[0-9]*", "vfio/[0-9]*")  # AMD's GPUs, and two generations of TPU.
@@ -13,6 +11,8 @@ _OTHER_NODES = ("kfd", "accel[0-9]*", "vfio/[0-9]*")  # AMD's GPUs, and two gene
 
 def expects_cpu() -> bool:
     """Unlike asking for the devices, this starts nothing. An accelerator needs a plug-in and a device."""
+    import jax  # Not above, so that a process can use `allocator` without it.
+
     if platforms := jax.config.values["jax_platforms"]:
         return platforms.split(",")[0] == "cpu"
     hides_nvidia = os.environ.get("CUDA_VISIBLE_DEVICES") in ("", "-1")

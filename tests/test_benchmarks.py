@@ -11,6 +11,6 @@ def test_a_comparison_reports_both_sides(tmp_path, capsys, monkeypatch):
     options = ["video", "--model", "blend", "--size", "96x64", "--frames", "6", "--repeats", "1", "--json"]
     assert main([*options, str(tmp_path / "speed.json")]) == 0
     (case,) = json.loads((tmp_path / "speed.json").read_text())["cases"]
-    ours, peer = case["timings"]
-    assert f"{peer['seconds'] / ours['seconds']:.2f}x (target 2x)" in capsys.readouterr().out
+    ours, peer, _ = case["timings"]
+    assert f"{peer['seconds'] / ours['seconds']:.2f}x (" in capsys.readouterr().out
     assert all(float(timing["note"].split()[0]) > 25 and timing["peak_bytes"] for timing in (ours, peer))

@@ -27,12 +27,11 @@ def test_an_accelerator_needs_a_plug_in_and_a_device(tmp_path, monkeypatch, file
         (tmp_path / name).touch()
     monkeypatch.setattr(sys, "path", [str(tmp_path)])
     monkeypatch.setattr(hardware, "_DEVICES", tmp_path / "dev")
-    monkeypatch.setattr(
-        hardware, "jax", SimpleNamespace(config=SimpleNamespace(values={"jax_platforms": None}))
-    )
+    config = SimpleNamespace(values={"jax_platforms": None})
+    monkeypatch.setitem(sys.modules, "jax", SimpleNamespace(config=config))
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", visible)
     assert hardware.expects_cpu() == is_cpu
-    hardware.jax.config.values["jax_platforms"] = "cpu"
+    config.values["jax_platforms"] = "cpu"
     assert hardware.expects_cpu()
 
 
