@@ -10,9 +10,9 @@ from jaxvfi.errors import UserError
 from jaxvfi.images import list_images
 from jaxvfi.reporting import Reporter
 from jaxvfi.video.numbering import Numbering
-from jaxvfi.video.read.sequences import is_animated
-from jaxvfi.video.read.sources import PathName
-from jaxvfi.video.read.stills import FRAME_SUFFIXES
+from jaxvfi.video.read.image_files import FRAME_SUFFIXES
+from jaxvfi.video.read.image_source import is_animated
+from jaxvfi.video.read.paths import PathName
 from jaxvfi.video.retime.options import Timing
 from jaxvfi.video.retime.summary import Summary, rate_text
 from jaxvfi.video.suffixes import VIDEO_SUFFIXES

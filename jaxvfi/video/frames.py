@@ -17,8 +17,8 @@ from jaxvfi.video.pixels.conversion import Converter
 from jaxvfi.video.pixels.exposure import develop
 from jaxvfi.video.pixels.light import ColourSpace
 from jaxvfi.video.pixels.rendering import ModelChoice, as_interpolator, render
-from jaxvfi.video.read.sequences import IMAGE_RATE
-from jaxvfi.video.read.sources import PathName, as_paths, open_source
+from jaxvfi.video.read.image_source import IMAGE_RATE
+from jaxvfi.video.read.paths import PathName, as_paths, open_source
 from jaxvfi.video.retime.options import Timing
 from jaxvfi.video.retime.source_frame import SourceFrame
 from jaxvfi.video.retime.speed import Ramp

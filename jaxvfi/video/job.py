@@ -25,8 +25,8 @@ from jaxvfi.video.numbering import Numbering
 from jaxvfi.video.pixels.conversion import Converter
 from jaxvfi.video.pixels.exposure import develop
 from jaxvfi.video.pixels.rendering import ModelChoice, as_interpolator, describe_devices, render
+from jaxvfi.video.read.paths import PathName, as_paths, open_source
 from jaxvfi.video.read.source import Source
-from jaxvfi.video.read.sources import PathName, as_paths, open_source
 from jaxvfi.video.report import check_report, write_report
 from jaxvfi.video.retime.moment import Moment
 from jaxvfi.video.retime.options import Timing

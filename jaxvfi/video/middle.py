@@ -8,7 +8,7 @@ from jaxvfi.video.pixels.conversion import Converter
 from jaxvfi.video.read.source import Source
 from jaxvfi.video.retime.summary import Summary
 from jaxvfi.video.write.image_files import IMAGE_KINDS, write_frame
-from jaxvfi.video.write.losses import image_losses, picture_losses
+from jaxvfi.video.write.not_kept import image_losses, picture_losses
 
 
 def write_middle(source: Source, output: Path, model: Interpolator) -> Summary:

@@ -8,9 +8,9 @@ from fractions import Fraction
 
 from jaxvfi.errors import UserError
 from jaxvfi.inference.formats import FrameFormat
-from jaxvfi.video.retime.changes import pictures
 from jaxvfi.video.retime.moment import Moment
 from jaxvfi.video.retime.options import MAX_FRAMES, Timing
+from jaxvfi.video.retime.pictures import pictures
 from jaxvfi.video.retime.shutter import expose
 from jaxvfi.video.retime.source_frame import SourceFrame
 from jaxvfi.video.retime.speed import STEADY, Ramp

@@ -19,8 +19,8 @@ from jaxvfi.video.numbering import Numbering
 from jaxvfi.video.read.source import Source
 from jaxvfi.video.retime.options import Timing
 from jaxvfi.video.write.codecs import Encoding
-from jaxvfi.video.write.folders import ImageSink
 from jaxvfi.video.write.image_files import ImageKind
+from jaxvfi.video.write.image_folders import ImageSink
 
 _TICK = Fraction(1, 100)
 

@@ -6,13 +6,13 @@ from pathlib import Path
 
 from jaxvfi.errors import UserError
 from jaxvfi.video.numbering import Numbering
-from jaxvfi.video.read.sources import PathName
+from jaxvfi.video.read.paths import PathName
 from jaxvfi.video.write.animations import ANIMATION_SINKS
 from jaxvfi.video.write.containers import CONTAINERS
-from jaxvfi.video.write.folders import FolderSink, frames_at
 from jaxvfi.video.write.image_files import IMAGE_KINDS
+from jaxvfi.video.write.image_folders import FolderSink, frames_at
+from jaxvfi.video.write.one_pass import OnePassSink, PipeSink
 from jaxvfi.video.write.sinks import Sink, VideoSink
-from jaxvfi.video.write.streams import OnePassSink, PipeSink
 from jaxvfi.video.write.workspace import work_folder
 
 

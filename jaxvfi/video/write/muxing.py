@@ -15,9 +15,9 @@ from jaxvfi.video.read.recording import packet_time
 from jaxvfi.video.read.source import Source
 from jaxvfi.video.retime.time_map import TimeMap
 from jaxvfi.video.write.encoding import VideoEncoder
-from jaxvfi.video.write.tags import copy_file_tags, copy_stream_tags, retimed_chapters, timecode_of
-from jaxvfi.video.write.timecode import moved_timecode
-from jaxvfi.video.write.tracks import Tracks
+from jaxvfi.video.write.tracks.carrying import Tracks
+from jaxvfi.video.write.tracks.tags import copy_file_tags, copy_stream_tags, retimed_chapters, timecode_of
+from jaxvfi.video.write.tracks.timecode import moved_timecode
 
 _HEVC_REORDERING = 2
 

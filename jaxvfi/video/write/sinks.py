@@ -15,12 +15,12 @@ from jaxvfi.video.pixels.picture import Picture
 from jaxvfi.video.read.source import Source
 from jaxvfi.video.retime.options import Timing
 from jaxvfi.video.write import segments
-from jaxvfi.video.write.choosing import choose_encoder
 from jaxvfi.video.write.codecs import Encoding
 from jaxvfi.video.write.containers import CONTAINERS, ContainerKind
-from jaxvfi.video.write.losses import file_losses, picture_losses
+from jaxvfi.video.write.encoder_choice import choose_encoder
 from jaxvfi.video.write.muxing import mux
-from jaxvfi.video.write.tracks import Tracks
+from jaxvfi.video.write.not_kept import file_losses, picture_losses
+from jaxvfi.video.write.tracks.carrying import Tracks
 
 
 class Sink(ABC):

@@ -8,9 +8,9 @@ import pytest
 
 from jaxvfi.reporting import SILENT
 from jaxvfi.video.job import interpolate_video
-from jaxvfi.video.read.sources import open_source
-from jaxvfi.video.retime.changes import pictures
+from jaxvfi.video.read.paths import open_source
 from jaxvfi.video.retime.options import Timing
+from jaxvfi.video.retime.pictures import pictures
 from jaxvfi.video.retime.summary import Summary
 from tests.video.tools import (
     LOSSLESS,

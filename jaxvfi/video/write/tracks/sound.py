@@ -11,8 +11,8 @@ from av.container import OutputContainer
 from jaxvfi.video.filtering import FilterChain
 from jaxvfi.video.ratios import fraction
 from jaxvfi.video.retime.time_map import TimeMap
-from jaxvfi.video.write.channels import SoundFormat
-from jaxvfi.video.write.stretching import Stretcher
+from jaxvfi.video.write.tracks.sound_format import SoundFormat
+from jaxvfi.video.write.tracks.stretching import Stretcher
 
 _PRIMING_SECONDS = 0.05
 _PADDING_SECONDS = 0.15

@@ -19,9 +19,9 @@ from jaxvfi.reporting import Reporter
 from jaxvfi.video.pixels.conversion import is_translucent
 from jaxvfi.video.pixels.picture import Picture
 from jaxvfi.video.read.header import Header, extras
+from jaxvfi.video.read.image_files import FRAME_SUFFIXES, first_frame, read_still
 from jaxvfi.video.read.opening import open_container
 from jaxvfi.video.read.source import Source
-from jaxvfi.video.read.stills import FRAME_SUFFIXES, first_frame, read_still
 from jaxvfi.video.read.webp import is_animated_webp
 from jaxvfi.video.retime.options import Timing
 from jaxvfi.video.retime.source_frame import SourceFrame

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from jaxvfi.video.job import interpolate_video
-from jaxvfi.video.write.timecode import moved_timecode
+from jaxvfi.video.write.tracks.timecode import moved_timecode
 from tests.video.tools import ffmpeg, interpolate, probe, read, refusal, video_stream
 
 

@@ -8,10 +8,10 @@ from pathlib import Path
 from jaxvfi.errors import UserError
 from jaxvfi.reporting import Reporter
 from jaxvfi.video.numbering import Numbering
-from jaxvfi.video.read.sequences import open_folder, open_images, open_sequence
+from jaxvfi.video.read.image_files import FRAME_SUFFIXES
+from jaxvfi.video.read.image_source import open_folder, open_images, open_sequence
 from jaxvfi.video.read.source import Source
-from jaxvfi.video.read.stills import FRAME_SUFFIXES
-from jaxvfi.video.read.videos import open_video
+from jaxvfi.video.read.video_source import open_video
 from jaxvfi.video.read.webp import is_animated_webp, open_webp
 from jaxvfi.video.retime.options import Timing
 

@@ -17,8 +17,8 @@ from jaxvfi.video.read.header import ICC_PROFILE, Header, extras
 from jaxvfi.video.read.opening import LENIENT_TAGS, is_cover
 from jaxvfi.video.read.source import Source
 from jaxvfi.video.retime.time_map import TimeMap
-from jaxvfi.video.write.tags import lasting, retimed_chapters
-from jaxvfi.video.write.tracks import describe, is_written_anew
+from jaxvfi.video.write.tracks.carrying import describe, is_written_anew
+from jaxvfi.video.write.tracks.tags import lasting, retimed_chapters
 
 _COLOUR_TAGS = {
     "matrix": "colour matrix",

@@ -13,11 +13,11 @@ from jaxvfi.video.ratios import fraction
 from jaxvfi.video.read.opening import LENIENT_TAGS, is_cover
 from jaxvfi.video.read.recording import MARGIN_SECONDS, Recording, packet_time
 from jaxvfi.video.retime.time_map import TimeMap
-from jaxvfi.video.write.channels import choose_sound_format, speakers
 from jaxvfi.video.write.containers import ContainerKind
-from jaxvfi.video.write.sound import ConvertedSound, CopiedSound
-from jaxvfi.video.write.subtitles import Subtitles
-from jaxvfi.video.write.tags import copy_stream_tags
+from jaxvfi.video.write.tracks.sound import ConvertedSound, CopiedSound
+from jaxvfi.video.write.tracks.sound_format import choose_sound_format, speakers
+from jaxvfi.video.write.tracks.subtitles import Subtitles
+from jaxvfi.video.write.tracks.tags import copy_stream_tags
 
 
 class Carrier(Protocol):

@@ -11,7 +11,7 @@ from jaxvfi.video.read.source import Source
 from jaxvfi.video.retime.options import Timing
 from jaxvfi.video.write.codecs import Encoding
 from jaxvfi.video.write.image_files import IMAGE_KINDS, ImageKind, is_own_frame, write_frame
-from jaxvfi.video.write.losses import image_losses, picture_losses
+from jaxvfi.video.write.not_kept import image_losses, picture_losses
 from jaxvfi.video.write.sinks import Sink
 
 

@@ -1,0 +1,1 @@
+"""What a video carries beside its pictures: sound, subtitles, tags and timecodes."""
