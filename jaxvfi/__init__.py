@@ -7,16 +7,23 @@ from jaxvfi.errors import UserError as UserError
 
 if TYPE_CHECKING:
     from jaxvfi.evaluation.evaluate import evaluate as evaluate
+    from jaxvfi.evaluation.optional_metrics import register_metric as register_metric
     from jaxvfi.inference.interpolator import Interpolator as Interpolator
     from jaxvfi.inference.loading import load as load
     from jaxvfi.inspection.layers import layer_table as layer_table
     from jaxvfi.inspection.standalone import export_program as export_program
     from jaxvfi.inspection.tracing import intermediates as intermediates
+    from jaxvfi.models.contract import Model as Model
+    from jaxvfi.models.contract import Prediction as Prediction
+    from jaxvfi.training.api import train as train
+    from jaxvfi.training.losses import register_loss as register_loss
     from jaxvfi.video.frames import interpolate_frames as interpolate_frames
     from jaxvfi.video.job import interpolate_video as interpolate_video
 
 _HOMES = {
     "Interpolator": "inference.interpolator",
+    "Model": "models.contract",
+    "Prediction": "models.contract",
     "evaluate": "evaluation.evaluate",
     "export_program": "inspection.standalone",
     "intermediates": "inspection.tracing",
@@ -24,6 +31,9 @@ _HOMES = {
     "interpolate_video": "video.job",
     "layer_table": "inspection.layers",
     "load": "inference.loading",
+    "register_loss": "training.losses",
+    "register_metric": "evaluation.optional_metrics",
+    "train": "training.api",
 }
 
 

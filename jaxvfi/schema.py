@@ -1,12 +1,14 @@
 """Frozen dataclasses to and from plain mappings, with errors that name the field."""
 
 import dataclasses
+import inspect
 import types
 import typing
 from collections.abc import Mapping
 from typing import Any, TypeVar
 
 import msgspec
+import numpy as np
 
 from jaxvfi.errors import UserError, suggestion
 
@@ -19,10 +21,20 @@ _RUNTIME_FIELDS = frozenset({"parent", "name", "dtype"})
 def field_types(cls: Any) -> dict[str, Any]:
     """The fields that a user may set, with their types."""
     return {
-        field.name: field.type
+        field.name: _resolved(cls, field)
         for field in dataclasses.fields(cls)
         if field.init and field.name not in _RUNTIME_FIELDS
     }
+
+
+def _resolved(cls: Any, field: dataclasses.Field[Any]) -> Any:
+    """Under `from __future__ import annotations` a type is text, to be read where it was written."""
+    if not isinstance(field.type, str):
+        return field.type
+    bases = (cls if isinstance(cls, type) else type(cls)).__mro__
+    owner = next(base for base in bases if field.name in inspect.get_annotations(base))
+    alone = type("Alone", (), {"__annotations__": {field.name: field.type}, "__module__": owner.__module__})
+    return typing.get_type_hints(alone)[field.name]
 
 
 def section_type(annotation: Any) -> Any | None:
@@ -45,6 +57,10 @@ def from_mapping(cls: type[T], values: Mapping[str, Any], prefix: str = "") -> T
             arguments[name] = from_mapping(section, {**base, **value}, f"{prefix}{name}.")
         else:
             arguments[name] = converted(value, known[name], prefix + name)
+    for field in dataclasses.fields(typing.cast(Any, cls)):
+        is_required = field.default is field.default_factory is dataclasses.MISSING
+        if is_required and field.name in known.keys() - arguments.keys():
+            raise UserError(f"Field '{prefix}{field.name}' has no default, so it must be given.")
     return cls(**arguments)
 
 
@@ -59,12 +75,19 @@ def to_mapping(instance: Any) -> dict[str, Any]:
 
 
 def _as_lists(value: Any) -> Any:
-    return [_as_lists(item) for item in value] if isinstance(value, tuple) else value
+    if isinstance(value, tuple | list):
+        return [_as_lists(item) for item in value]
+    return value.item() if isinstance(value, np.generic) else value
+
+
+def _as_tuples(value: Any) -> Any:
+    """So that a module with a `Sequence` field can be hashed."""
+    return tuple(map(_as_tuples, value)) if isinstance(value, list) else value
 
 
 def converted(value: Any, annotation: Any, name: str) -> Any:
     try:
-        return msgspec.convert(value, annotation, strict=False)
+        return _as_tuples(msgspec.convert(value, annotation, strict=False))
     except msgspec.ValidationError as error:
         is_choice = typing.get_origin(annotation) is typing.Literal
         reason = suggestion(str(value), map(str, typing.get_args(annotation))) if is_choice else f"{error}."

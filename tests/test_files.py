@@ -70,7 +70,7 @@ print("loaded:", sorted({"jax", "tensorflow", "cv2", "av"} & sys.modules.keys())
 @pytest.mark.parametrize(
     "words",
     [
-        "train --config eanet_aug --workdir gs://bucket/run",
+        "train --config eanet_aug --workdir s3://bucket/run",
         "compare --workdir s3://bucket/run --json here.json",
         "scale --config rife -o -",
         "inspect a.png b.png -o gs://bucket/figures",

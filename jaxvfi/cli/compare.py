@@ -5,7 +5,7 @@ from dataclasses import asdict
 from pathlib import Path
 
 from jaxvfi.cli.train import add_shared_arguments, exit_status, prepare
-from jaxvfi.files import check_writable, local_path, write_json
+from jaxvfi.files import check_writable, run_path, write_json
 
 TAKES_CONFIG_FIELDS = True
 
@@ -36,14 +36,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--seeds", type=int, default=1, metavar="N", help="train the first config N times, to show the noise")
     add("--repeat-all", action="store_true", help="train every config --seeds times")
     add("--test-data", nargs="+", default=[], metavar="PATH", help="also score the finished runs on these")
-    add("--workdir", type=Path, default=Path("runs/compare"), metavar="DIR", help="default: runs/compare")
+    add("--workdir", default="runs/compare", metavar="DIR", help="default: runs/compare")
     add("--json", type=Path, metavar="FILE", help="default: DIR/comparison.json")
     add_shared_arguments(parser)
 
 
 def run(arguments: argparse.Namespace) -> int:
-    json_path = arguments.json or arguments.workdir / "comparison.json"
-    local_path(arguments.workdir)
+    folder = run_path(arguments.workdir)
+    json_path = arguments.json or folder / "comparison.json"
     check_writable(json_path)
     prepare(arguments)
     from jaxvfi.cli.console import console_reporter
@@ -55,7 +55,7 @@ def run(arguments: argparse.Namespace) -> int:
 
     configs, fields = arguments.configs, parse_fields(arguments.fields)
     seeds = [arguments.seeds] + [arguments.seeds if arguments.repeat_all else 1] * (len(configs) - 1)
-    trials = plan_trials(configs, seeds, fields, arguments.workdir, arguments.reduced)
+    trials = plan_trials(configs, seeds, fields, folder, arguments.reduced)
     test_sets = open_test_sets(arguments.test_data)
     with console_reporter() as reporter:
         if stopped_by := train_trials(trials, reporter):

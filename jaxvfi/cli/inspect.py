@@ -3,8 +3,7 @@
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from jaxvfi.errors import UserError
-from jaxvfi.files import local_path
+from jaxvfi.files import empty_folder
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -28,11 +27,7 @@ def run(arguments: Namespace) -> None:
     from jaxvfi.inspection.figures import write_figures
     from jaxvfi.weights.sources import DEFAULT_MODEL
 
-    folder = local_path(arguments.output)
-    if folder.exists() and not folder.is_dir():
-        raise UserError(f"{folder}: it is a file, not a folder")
-    if any(folder.glob("*")) and not arguments.overwrite:
-        raise UserError(f"{folder}: it already holds files. Choose another folder, or add --overwrite.")
+    folder = empty_folder(arguments.output, arguments.overwrite)
     with console_reporter() as reporter:
         write_figures(
             [load(name) for name in arguments.model or [DEFAULT_MODEL]],

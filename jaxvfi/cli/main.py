@@ -13,6 +13,7 @@ from contextlib import contextmanager, nullcontext
 from functools import cache
 from importlib import import_module
 
+from jaxvfi.cli.imports import import_code
 from jaxvfi.errors import UserError
 
 _COMMANDS = {
@@ -44,6 +45,14 @@ def main(argv: Sequence[str] | None = None) -> int:
         add_help=not hasattr(command, "more_help"),
     )
     command.add_arguments(parser)
+    parser.add_argument(
+        "--import",
+        dest="imports",
+        action="append",
+        default=[],
+        metavar="FILE_OR_MODULE",
+        help="run your own Python first, to make its models, losses and metrics known; may be repeated",
+    )
     if getattr(command, "TAKES_CONFIG_FIELDS", False):
         arguments, fields = parser.parse_known_args(words[1:])
         arguments.fields = fields
@@ -52,9 +61,12 @@ def main(argv: Sequence[str] | None = None) -> int:
 
     try:
         if getattr(arguments, "help", False):
+            import_code(arguments.imports)
             print(parser.format_help() + command.more_help(arguments), end="")
             return 0
         with _jax_set_up() if getattr(command, "NEEDS_JAX", True) else nullcontext():
+            if not hasattr(command, "prepare"):  # Those that train must first join the other hosts.
+                import_code(arguments.imports)
             return command.run(arguments) or 0
     except UserError as error:
         print(f"error: {error}", file=sys.stderr)

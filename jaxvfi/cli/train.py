@@ -4,6 +4,7 @@ import argparse
 import signal
 from importlib.util import find_spec
 
+from jaxvfi.cli.imports import import_code
 from jaxvfi.errors import UserError
 
 TAKES_CONFIG_FIELDS = True
@@ -19,7 +20,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.epilog = _FIELDS
     parser.add_argument("-h", "--help", action="store_true", help="show this, and with --config every field")
     parser.add_argument("--config", metavar="NAME", help="a named config, such as eanet_aug, or a TOML file")
-    parser.add_argument("--workdir", metavar="DIR", help="default: runs/NAME, or runs/NAME-demo")
+    parser.add_argument("--workdir", metavar="DIR", help="a folder or gs:// address (default: runs/NAME)")
     parser.add_argument("--print-config", action="store_true", help="print every field's value, and stop")
     add_shared_arguments(parser)
 
@@ -43,7 +44,7 @@ def more_help(arguments: argparse.Namespace) -> str:
 
 
 def prepare(arguments: argparse.Namespace) -> None:
-    """Check that training is installed, and join the other hosts if there are any."""
+    """Check that training is installed, join the other hosts if there are any, and run `--import`."""
     if missing := [name for name in ("optax", "tensorboard", "tomli_w") if not find_spec(name)]:
         raise UserError(f"Training needs {', '.join(missing)}: install jaxvfi with its 'train' extra.")
     from jaxvfi.training.hosts import join_hosts
@@ -51,6 +52,7 @@ def prepare(arguments: argparse.Namespace) -> None:
     place = arguments.coordinator, arguments.hosts, arguments.host_index
     if arguments.distributed or any(value is not None for value in place):
         join_hosts(*place)
+    import_code(arguments.imports)
 
 
 def run(arguments: argparse.Namespace) -> int:

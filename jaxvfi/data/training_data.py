@@ -7,9 +7,10 @@ from jaxvfi.data.batch import Needs
 from jaxvfi.data.config import DataConfig
 from jaxvfi.data.loader import Loader
 from jaxvfi.data.opening import open_with_validation
-from jaxvfi.data.sampling.holdout import split_dataset
+from jaxvfi.data.sampling.holdout import Split, split_dataset
 from jaxvfi.data.sampling.teacher import teacher_folder
 from jaxvfi.data.sets.clips import FrameClip
+from jaxvfi.data.sets.dataset import Dataset
 from jaxvfi.data.sets.examples import Example
 from jaxvfi.data.sets.fingerprint import fingerprint
 from jaxvfi.data.sets.omissions import Omissions
@@ -25,13 +26,24 @@ class TrainingData:
     fingerprint: str
     """Changes when the data does, but not when it moves."""
     loader: Loader
+    split: Split
 
 
 def open_training_data(
-    config: DataConfig, needs: Needs, *, seed: int, steps: int, batch_size: int, reporter: Reporter = SILENT
+    config: DataConfig,
+    needs: Needs,
+    *,
+    seed: int,
+    steps: int,
+    batch_size: int,
+    reporter: Reporter = SILENT,
+    sets: tuple[Dataset, Dataset | None] | None = None,
 ) -> TrainingData:
-    """Hold some data out, and precompute what a run of this length will read of the rest."""
-    (dataset, val), omissions = open_with_validation(config), Omissions()
+    """Hold some data out, and precompute what a run of this length will read of the rest.
+
+    `sets` stands for the config's two paths.
+    """
+    (dataset, val), omissions = sets or open_with_validation(config), Omissions()
     split = split_dataset(dataset, val, config, omissions, reporter)
     clips = [stretch.clip for stretch in split.train]
     teacher = teacher_folder(config, needs)
@@ -48,4 +60,4 @@ def open_training_data(
     omissions.report(reporter)
 
     identity = trained_on.portable + fingerprint(stretch.clip for stretch in split.held_out).portable
-    return TrainingData(split.validation, identity, Loader(source, config.crop, seed, batch_size))
+    return TrainingData(split.validation, identity, Loader(source, config.crop, seed, batch_size), split)

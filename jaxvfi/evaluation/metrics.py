@@ -8,13 +8,14 @@ import numpy as np
 from jaxtyping import UInt8
 
 Picture = UInt8[np.ndarray, "h w 3"]
-SsimVariant = Literal["matlab", "per-channel"]
+SsimVariant = Literal["matlab", "per-channel", "uniform"]
 
 MAX_PSNR = 100.0
 """What identical pictures score, so that one of them cannot make a mean infinite."""
 
 _RADIUS = 5
 _WINDOW = cv2.getGaussianKernel(2 * _RADIUS + 1, 1.5).ravel()
+_BOX = np.full(7, 1 / 7)
 _C1, _C2 = (0.01 * 255) ** 2, (0.03 * 255) ** 2
 # Rows scored at once: a band's dozen temporaries stay in the processor's cache.
 _BAND = 96
@@ -49,10 +50,12 @@ def ssim(prediction: Picture, truth: Picture, variant: SsimVariant = "matlab") -
 
     "matlab" takes the picture as a volume: the window runs across colours too, and edges are repeated.
     "per-channel" is the usual one, over the windows that fit inside the picture.
+    "uniform" is that with scikit-image's defaults: a 7x7 box, and sample variances.
     """
     check_pictures(prediction, truth)
     height, width = truth.shape[:2]
-    margin = _RADIUS if variant == "per-channel" and min(height, width) > 2 * _RADIUS else 0
+    radius = {"matlab": 0, "per-channel": _RADIUS, "uniform": len(_BOX) // 2}[variant]
+    margin = radius if min(height, width) > 2 * radius else 0
     total = 0.0
     for top in range(margin, height - margin, _BAND):
         bottom, start = min(top + _BAND, height - margin), max(top - _RADIUS, 0)
@@ -62,10 +65,13 @@ def ssim(prediction: Picture, truth: Picture, variant: SsimVariant = "matlab") -
 
 
 def _ssim_map(prediction: Picture, truth: Picture, variant: SsimVariant) -> np.ndarray:
+    # Dividing C2 comes to the same as multiplying the variances by n / (n - 1).
+    window, c2 = (_BOX, _C2 * 48 / 49) if variant == "uniform" else (_WINDOW, _C2)
+
     def local_mean(image: np.ndarray) -> np.ndarray:
         if variant == "matlab":
             image = cv2.transform(image, _COLOUR_WINDOW)
-        return cv2.sepFilter2D(image, -1, _WINDOW, _WINDOW, borderType=cv2.BORDER_REPLICATE)
+        return cv2.sepFilter2D(image, -1, window, window, borderType=cv2.BORDER_REPLICATE)
 
     # With s = x + y and d = x - y, each of SSIM's two factors is (S - D) / (S + D): no large terms cancel
     # where the pictures agree, and four filters do the work of five. Centring s keeps float32 accurate.
@@ -74,7 +80,7 @@ def _ssim_map(prediction: Picture, truth: Picture, variant: SsimVariant) -> np.n
     mean_total, mean_difference = local_mean(total), local_mean(difference)
     bias = np.square(mean_difference)
     brightness = np.square(mean_total + 255) + 2 * _C1
-    contrast = local_mean(np.square(total)) - np.square(mean_total) + 2 * _C2
+    contrast = local_mean(np.square(total)) - np.square(mean_total) + 2 * c2
     noise = local_mean(np.square(difference)) - bias
     return (brightness - bias) * (contrast - noise) / ((brightness + bias) * (contrast + noise))
 

@@ -4,12 +4,14 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from itertools import count
 
+import cv2
 import numpy as np
 
 from jaxvfi.data.sampling.tiles import resize, scaled_size
 from jaxvfi.data.sets.clips import Clip, FrameClip
-from jaxvfi.data.sets.dataset import Protocol
+from jaxvfi.data.sets.dataset import Protocol, View
 from jaxvfi.data.sets.examples import Example
+from jaxvfi.data.sets.indexable import Item
 
 Loader = Callable[[], Example]
 """Finishes reading an example. Any thread may call it."""
@@ -51,7 +53,19 @@ def _decode(clip: Clip, protocol: Protocol) -> Iterator[Loader]:
 
 def _example(clip: Clip, protocol: Protocol, start: int, frames: Sequence[np.ndarray]) -> Example:
     """As in the published protocols, times go by frame numbers, not timestamps."""
-    first, *targets, last = (resize(frame, scaled_size(frame.shape, protocol.max_pixels)) for frame in frames)
+    views = (_viewed(frame, protocol.view) for frame in frames)
+    first, *targets, last = (resize(frame, scaled_size(frame.shape, protocol.max_pixels)) for frame in views)
     name = clip.name if clip.length == protocol.gap + 1 else f"{clip.name}@{start}"
     times = tuple(offset / protocol.gap for offset in protocol.offsets[1:-1])
-    return Example(name, first, last, tuple(targets), times)
+    if isinstance(clip, Item):
+        times = (clip.stamps()[1],)
+    numbers = tuple(start + offset for offset in protocol.offsets)
+    return Example(name, first, last, tuple(targets), times, clip.name, numbers)
+
+
+def _viewed(frame: np.ndarray, view: View) -> np.ndarray:
+    height, width = frame.shape[:2]
+    if view == "half":
+        return cv2.resize(frame, (-(-width // 2), -(-height // 2)), interpolation=cv2.INTER_AREA)
+    top, left = (height // 4, width // 4) if view == "centre" else (0, 0)
+    return np.ascontiguousarray(frame[top : height - top, left : width - left])

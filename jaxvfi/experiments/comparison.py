@@ -9,6 +9,7 @@ from typing import Any
 from jaxvfi.data.sets.dataset import Dataset
 from jaxvfi.errors import UserError
 from jaxvfi.evaluation.evaluate import evaluate_together
+from jaxvfi.files import resolved
 from jaxvfi.inference.loading import load
 from jaxvfi.reporting import SILENT, Reporter
 from jaxvfi.training.config import differences
@@ -60,7 +61,8 @@ def plan_trials(
                     f"Set --{field} for all."
                 )
         for seed in range(plan.config.seed, plan.config.seed + count):
-            seeded = Plan(replace(plan.config, seed=seed), folder / f"{name}-seed{seed}")
+            config = replace(plan.config, seed=seed, run=replace(plan.config.run, final_check=False))
+            seeded = Plan(config, folder / f"{name}-seed{seed}")
             RunDirectory(seeded.directory).refuse_changes(seeded.config)
             trials.append(Trial(name, seeded))
     trials[0] = Trial(names[0], replace(trials[0].plan, notes=plans[0].notes))
@@ -92,7 +94,7 @@ def score_trials(
         if result is None or result.record.best_psnr is None:
             raise UserError(f"{trial.plan.directory}: this run has not trained to its end.")
         psnr, blend_psnr = {HELD_OUT: result.record.best_psnr}, result.blend_psnr
-        path = str(trial.plan.directory.absolute())
+        path = str(resolved(trial.plan.directory))
         outcomes.append(Outcome(trial.name, trial.plan.config.seed, result.record.step, path, psnr))
     outcomes.append(Outcome("blend", 0, 0, "", {HELD_OUT: blend_psnr}))
     models = [load(outcome.directory or "blend") for outcome in outcomes] if test_sets else []

@@ -1,6 +1,6 @@
 """A model with its weights, ready for frames of any size."""
 
-from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 import jax
@@ -35,6 +35,8 @@ class Interpolator:
         self.device = device or jax.local_devices()[0]
         self.variables = jax.device_put(variables, self.device)
         self._full_products = full_products
+        self.run_directory: Path | None = None
+        """The training directory that it was loaded from, if any."""
 
     @property
     def precision(self) -> Precision:
@@ -42,11 +44,14 @@ class Interpolator:
             return "bfloat16"
         return "highest" if self._full_products else "float32"
 
-    def __call__(self, frame0: ArrayLike, frame1: ArrayLike, t: float | Sequence[float] = 0.5) -> np.ndarray:
+    def __call__(self, frame0: ArrayLike, frame1: ArrayLike, t: ArrayLike = 0.5) -> np.ndarray:
         """The frame at time t, in the inputs' shape and dtype. Several times give a stack of frames.
 
         Frames are (height, width, 3) RGB or (height, width, 4) RGBA: uint8, uint16, or floats in [0, 1].
+        Batches of them give a batch, with one time for all the pairs or one for each.
         """
+        if pairs := _batch(frame0, frame1, t):
+            return np.stack([self(*pair) for pair in pairs])
         pair = self.pair(frame0, frame1)
         times, first = _array(t, "t", object), np.asarray(frame0)
         frames = pair.at_each(times.ravel().tolist())
@@ -63,12 +68,19 @@ class Interpolator:
                 )
         return Pair(self.module, self.variables, self.device, self.precision, layout, frame0, frame1)
 
-    def inputs(self, frame0: ArrayLike, frame1: ArrayLike, t: float = 0.5) -> tuple[Array, Array, Array, Any]:
-        """The arguments for `module.apply(variables, ...)`: padded batches of one frame, t and host flow."""
+    def inputs(
+        self, frame0: ArrayLike, frame1: ArrayLike, t: ArrayLike = 0.5
+    ) -> tuple[Array, Array, Array, Any]:
+        """The arguments for `module.apply(variables, ...)`: padded batches of frames, t and host flow.
+
+        Single frames become batches of one.
+        """
+        if pairs := _batch(frame0, frame1, t):
+            return jax.tree.map(lambda *each: jnp.concatenate(each), *(self.inputs(*pair) for pair in pairs))
         pair = self.pair(frame0, frame1)
         size, frames = jax.device_put((np.array(pair.size, np.int32), pair.padded), self.device)
         first, last = model_inputs(self.module, Packed(pair.padded[0].dtype), size, frames)
-        return first, last, jnp.full(1, checked_time(t), jnp.float32), pair.flow
+        return first, last, jnp.full((1, 1, 1, 1), checked_time(t), jnp.float32), pair.flow
 
     def on_each_device(self) -> list["Interpolator"]:
         """A copy for each local device, to take pairs in turn."""
@@ -76,6 +88,19 @@ class Interpolator:
             Interpolator(self.module, self.variables, self.name, device, full_products=self._full_products)
             for device in jax.local_devices()
         ]
+
+
+def _batch(frames0: ArrayLike, frames1: ArrayLike, t: ArrayLike) -> list[tuple[np.ndarray, np.ndarray, Any]]:
+    """Each pair with its time, or nothing for single frames."""
+    firsts, lasts = _array(frames0, "A frame"), _array(frames1, "A frame")
+    if firsts.ndim != 4:
+        return []
+    if firsts.shape != lasts.shape or not len(firsts):
+        raise UserError(f"Batches must be of one shape and not empty, not {firsts.shape} and {lasts.shape}.")
+    times = _array(t, "t", object).ravel()
+    if len(times) not in (1, len(firsts)):
+        raise UserError(f"A batch of {len(firsts)} pairs takes one time, or one for each, not {len(times)}.")
+    return list(zip(firsts, lasts, np.broadcast_to(times, len(firsts)), strict=True))
 
 
 def _array(value: Any, name: str, dtype: Any = None) -> np.ndarray:

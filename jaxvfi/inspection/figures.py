@@ -12,6 +12,7 @@ import numpy as np
 
 from jaxvfi.compiling import compiler_options
 from jaxvfi.errors import UserError
+from jaxvfi.evaluation.frame_folders import distinct_folder_names
 from jaxvfi.files import write_atomically
 from jaxvfi.images import read_image, write_image
 from jaxvfi.inference.interpolator import Interpolator
@@ -84,7 +85,7 @@ def write_figures(
     height, width = frame0.shape[:2]
     if zoom and not (0 <= zoom[0] < width and 0 <= zoom[1] < height):
         raise UserError(f"The zoom's centre {zoom[0]}, {zoom[1]} lies outside the {width}x{height} frames.")
-    named = dict(zip(_folder_names(models), models, strict=True))
+    named = dict(zip(distinct_folder_names([model.name for model in models], ["crops"]), models, strict=True))
     panels = {}
     for name, model in named.items():
         reporter.say(f"Running {model.name}.")
@@ -143,11 +144,3 @@ def _most_different(first: Picture, last: Picture) -> tuple[int, int]:
 
 def _file_name(label: str) -> str:
     return re.sub(r"[^\w.-]+", "_", label).strip("._") or "model"
-
-
-def _folder_names(models: Sequence[Interpolator]) -> list[str]:
-    """Numbered if that is needed to keep them apart, on a disk that ignores case too."""
-    names = [_file_name(Path(model.name).name) for model in models]
-    if len({"crops", *map(str.casefold, names)}) > len(names):
-        return names
-    return [f"{number}-{name}" for number, name in enumerate(names, 1)]

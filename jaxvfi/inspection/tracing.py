@@ -6,7 +6,7 @@ from typing import Any
 
 from flax import linen as nn
 from flax.traverse_util import flatten_dict
-from jaxtyping import Array, Float
+from jaxtyping import ArrayLike
 
 from jaxvfi.errors import UserError, suggestion
 from jaxvfi.models.contract import Frames, HostFlow, Model, Variables
@@ -17,7 +17,7 @@ def intermediates(
     variables: Variables,
     frame0: Frames,
     frame1: Frames,
-    t: Float[Array, " b"] | float = 0.5,
+    t: ArrayLike = 0.5,
     flow: HostFlow | None = None,
     *,
     layers: str | Sequence[str] = (),
@@ -61,4 +61,4 @@ def call_name(path: str, index: int) -> str:
 
 
 def _is_given(field: Any) -> bool:
-    return bool(field) if isinstance(field, tuple) else field is not None
+    return bool(field) if isinstance(field, tuple | dict) else field is not None

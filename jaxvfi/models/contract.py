@@ -7,12 +7,14 @@ import jax
 import jax.numpy as jnp
 from flax import linen as nn
 from flax import struct
-from jaxtyping import Array, Float
+from jaxtyping import Array, ArrayLike, Float
 
+from jaxvfi.errors import UserError
 from jaxvfi.flow.settings import FlowSettings
 
 Frames = Float[Array, "b h w 3"]
 Times = Float[Array, "b 1 1 1"]
+"""The shape of t everywhere, so that it broadcasts against frames."""
 HostFlow = Float[Array, "b h_flow w_flow 4"]
 """Flow from frame 0 to frame 1 and back, on a grid that is a whole factor coarser than the frames."""
 Variables = dict[str, Any]
@@ -52,9 +54,10 @@ class Prediction:
 
 
 class Model(nn.Module):
-    """A subclass that sets `kind` can be named in configs; its fields are its settings."""
+    """A subclass's fields are its settings."""
 
     kind: ClassVar[str]
+    """Its name in configs and weights files. Outside this package, the class's name unless it sets one."""
     midpoint_only: ClassVar[bool] = False
     """If so, the model trains on symmetric triplets, and other times are reached by bisection."""
     padding: ClassVar[Literal["edge", "zeros"]] = "edge"
@@ -65,8 +68,13 @@ class Model(nn.Module):
 
     def __init_subclass__(cls, **kwargs: Any) -> None:
         super().__init_subclass__(**kwargs)
-        if "kind" in vars(cls):
-            MODEL_CLASSES[cls.kind] = cls
+        if "kind" not in vars(cls):
+            if cls.__module__.startswith(("jaxvfi.", "flax.")):  # A base, or a lifted transform's class.
+                return
+            cls.kind = cls.__name__
+        if is_built_in(MODEL_CLASSES.get(cls.kind, cls)) != is_built_in(cls):
+            raise UserError(f"A model of your own cannot have the kind '{cls.kind}', which jaxvfi uses.")
+        MODEL_CLASSES[cls.kind] = cls
 
     @property
     def size_multiple(self) -> int:
@@ -100,16 +108,24 @@ class Model(nn.Module):
         self,
         frame0: Frames,
         frame1: Frames,
-        t: Float[Array, " b"] | float = 0.5,
+        t: ArrayLike = 0.5,
         flow: HostFlow | None = None,
         train: bool = False,
     ) -> Prediction:
+        """`t` is `Times`. A number, or a flat array with one for each example, is shaped to that."""
         if frame0.shape[1] % self.size_multiple or frame0.shape[2] % self.size_multiple:
             raise ValueError(f"Sides must be multiples of {self.size_multiple}, not {frame0.shape[1:3]}.")
         if flow is None and self.host_flow:
             raise ValueError(f"A '{self.kind}' model needs `flow`; `Interpolator.inputs` computes it.")
-        times = jnp.broadcast_to(jnp.asarray(t, jnp.float32), frame0.shape[:1]).reshape(-1, 1, 1, 1)
+        times = jnp.asarray(t, jnp.float32)
+        if times.size not in (1, len(frame0)):
+            raise ValueError(f"t must be a number or of shape ({len(frame0)}, 1, 1, 1), not {times.shape}.")
+        times = jnp.broadcast_to(times.reshape(-1, 1, 1, 1), (len(frame0), 1, 1, 1))
         return self.synthesize(frame0, frame1, self.encode(frame0, frame1, flow, train), times, train)
+
+
+def is_built_in(cls: type[Model]) -> bool:
+    return cls.__module__.startswith("jaxvfi.")
 
 
 def blank_inputs(

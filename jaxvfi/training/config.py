@@ -110,6 +110,8 @@ class RunConfig:
     """Run each part of a network again in the backward pass, instead of keeping its activations."""
     profile: bool = False
     """Write a profiler trace of a few steps beside the TensorBoard events."""
+    final_check: bool = True
+    """End a run that has an `init` by scoring its start and its result on whole held-out frames."""
 
     def __post_init__(self) -> None:
         _check_range(self, "minutes", "save_minutes", "devices")

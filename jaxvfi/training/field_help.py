@@ -29,7 +29,7 @@ def field_help(name: str) -> str:
     lines = [f"fields, with their values in {name}:"]
     for field, value, meaning in sorted(_fields(config, ""), key=lambda row: "." in row[0]):
         if has_model or not field.startswith("model."):
-            lead = f"  --{field} {json.dumps(value)}"
+            lead = f"  --{field} {json.dumps(value, default=repr)}"
             if len(lead) + 2 > _INDENT and meaning:
                 lines.append(lead)
                 lead = ""

@@ -14,6 +14,7 @@ from jaxvfi.errors import UserError
 from jaxvfi.evaluation.lpips import lpips
 from jaxvfi.images import write_image
 from jaxvfi.inference.interpolator import Interpolator
+from jaxvfi.models.contract import Variables
 from jaxvfi.precision import real_precision
 from jaxvfi.reporting import Reporter
 from jaxvfi.training.hosts import is_primary, on_primary, to_host
@@ -23,7 +24,7 @@ from jaxvfi.training.stepper import Stepper
 from jaxvfi.training.stopping import Clock, Reading, hosts_meet_after
 from jaxvfi.training.storage.checkpoints import Progress
 from jaxvfi.training.storage.directory import Result, RunDirectory
-from jaxvfi.training.storage.logs import Logs
+from jaxvfi.training.storage.logs import Logs, profiling
 from jaxvfi.training.validation import cross_fade, draw, held_out, held_out_psnr
 from jaxvfi.training.warm_start import starting_variables
 from jaxvfi.weights.file import save_weights
@@ -40,8 +41,9 @@ class Loop:
         directory: RunDirectory,
         record: Progress,
         reporter: Reporter,
+        variables: Variables | None = None,
     ) -> None:
-        """A `record` at step 0 begins the run; any other names the checkpoint to resume from."""
+        """A `record` at step 0 begins the run, from `variables` if given; any other names a checkpoint."""
         self._placement, self._config, self._data = placement, placement.config, data
         self._directory, self._record, self._reporter = directory, record, reporter
         self._logs = Logs(directory.metrics, directory.events)
@@ -51,7 +53,8 @@ class Loop:
             reporter.say(f"Resuming from step {record.step}.")
             self._state = directory.checkpoints.restore(record.step, placement.state)
         else:
-            variables = starting_variables(self._config.model, self._config.init, self._config.seed, reporter)
+            config = self._config
+            variables = variables or starting_variables(config.model, config.init, config.seed, reporter)
             self._state = placement.new_state(variables)
 
     def run(self, clock: Clock) -> Result:
@@ -65,12 +68,11 @@ class Loop:
         if not self._record.step and (self._config.init or not self._config.steps):
             details["start_psnr"] = self._validate()
         on_primary(lambda: self._logs.start(self._record.step, details))
-        stopped_by = self._take_steps(clock) if self._progress() < 1 else ""
-        result = Result(self._record, blend_psnr, int(self._state.skipped), stopped_by)
-        if not stopped_by:
-            on_primary(lambda: self._directory.write_result(result))
-            clock.pass_on_signal()
-        return result
+        try:
+            stopped_by = self._take_steps(clock) if self._progress() < 1 else ""
+        finally:
+            self._logs.flush()
+        return Result(self._record, blend_psnr, int(self._state.skipped), stopped_by)
 
     def _take_steps(self, clock: Clock) -> str:
         """Returns what stopped the run early, if anything did."""
@@ -82,7 +84,7 @@ class Loop:
             release_freed_memory()
             while True:
                 if config.run.profile and self._record.step - begun.step == _PROFILED_STEPS.start:
-                    trace.enter_context(jax.profiler.trace(self._directory.events))
+                    trace.enter_context(profiling(self._directory.events))
                 step, rate = self._record.step + 1, self._rate()
                 stepper.start(rate, is_last=step == config.steps)
                 if config.run.profile and step - begun.step == _PROFILED_STEPS.stop:
@@ -179,6 +181,8 @@ class Loop:
             picture = draw(model, self._data.validation)
             if step:  # The logs begin after the start is scored.
                 self._logs.picture(step, "held_out", picture)
+            else:
+                save_weights(self._directory.start_weights, self._config.model, variables)
             if is_best:
                 save_weights(self._directory.best_weights, self._config.model, variables)
                 write_image(self._directory.picture, picture)
@@ -191,4 +195,5 @@ class Loop:
         # Until something has been scored, the directory stands for its latest weights.
         for path in [directory.latest_weights] + [directory.best_weights] * (self._record.best_step is None):
             on_primary(partial(save_weights, path, self._config.model, variables))
+        on_primary(self._logs.flush)
         directory.checkpoints.save(self._state, self._record)

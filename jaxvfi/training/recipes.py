@@ -5,7 +5,7 @@ import tomllib
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, get_origin
 
 import numpy as np
 from flax.traverse_util import flatten_dict, unflatten_dict
@@ -87,6 +87,8 @@ def plain_value(value: Any) -> Any:
     """A value from Python as TOML would give it: paths as text, and arrays as numbers or lists."""
     if isinstance(value, os.PathLike):
         return os.fspath(value)
+    if isinstance(value, Mapping):
+        return {name: plain_value(item) for name, item in value.items()}
     if isinstance(value, list | tuple | range):
         return [plain_value(item) for item in value]
     return np.asarray(value).tolist() if hasattr(value, "__array__") else value
@@ -147,6 +149,6 @@ def _typed(value: Any, annotation: Any) -> Any:
     if isinstance(value, str) and annotation in (int, float):
         with suppress(ValueError):
             return annotation(value)
-    if isinstance(value, str) and getattr(annotation, "__origin__", None) is tuple:
+    if isinstance(value, str) and get_origin(annotation) in (tuple, list, Sequence):
         return value.strip("[]()").replace(",", " ").split()
     return value

@@ -1,15 +1,21 @@
 """A whole training run: the checks that come first, the loop, and the words that sum it up."""
 
 import gc
+from dataclasses import replace
 from pathlib import Path
 
 import jax
 
 from jaxvfi.allocator import release_freed_memory, reusing_memory
+from jaxvfi.data.opening import open_with_validation
+from jaxvfi.data.sets.dataset import Dataset
 from jaxvfi.data.training_data import TrainingData, open_training_data
 from jaxvfi.errors import UserError
+from jaxvfi.evaluation.trained_on import read_trained_on, signatures, write_trained_on
+from jaxvfi.inference.loading import load, run_directory_of
 from jaxvfi.precision import real_precision
 from jaxvfi.reporting import SILENT, Reporter
+from jaxvfi.training.code_digest import code_digest
 from jaxvfi.training.config import Config, differences
 from jaxvfi.training.hosts import is_primary, on_primary
 from jaxvfi.training.loop import Loop
@@ -19,6 +25,7 @@ from jaxvfi.training.plan import Plan
 from jaxvfi.training.stopping import Clock
 from jaxvfi.training.storage.checkpoints import Progress
 from jaxvfi.training.storage.directory import Result, RunDirectory
+from jaxvfi.training.whole_frames import Gain, gain
 from jaxvfi.weights.hub import vgg16
 
 
@@ -27,32 +34,89 @@ def train(plan: Plan, reporter: Reporter = SILENT) -> Result:
     config, directory, clock = plan.config, RunDirectory(plan.directory), Clock()
     reporter = reporter if is_primary() else SILENT
     directory.refuse_changes(config)
-    if result := _finished(directory, config):
+    if not plan.sets and (result := _finished(directory, config)):
+        _refuse_other_code(config, directory, reporter)
         reporter.say(f"{directory.path} is already finished.")
         return result
     for note in plan.notes:
         reporter.say(note)
     placement = place(config)
     with directory.claimed(), reusing_memory(placement.device):
-        result = _run(placement, directory, clock, reporter)
+        result = _run(plan, placement, directory, clock, reporter)
         gc.collect()
         release_freed_memory()
     return result
 
 
-def _run(placement: Placement, directory: RunDirectory, clock: Clock, reporter: Reporter) -> Result:
+def _run(
+    plan: Plan, placement: Placement, directory: RunDirectory, clock: Clock, reporter: Reporter
+) -> Result:
     config = placement.config
     directory.refuse_changes(config)
-    data = open_data(config, reporter)
+    sets = plan.sets or open_with_validation(config.data)
+    data = open_data(config, reporter, sets)
     result = directory.read_result()
     record = result.record if result else directory.checkpoints.newest_sound(reporter)
     directory.refuse_changes(config, same_data=not record or record.fingerprint == data.fingerprint)
     if result:
+        _refuse_other_code(config, directory, reporter)
         return result
+    code = code_digest(config)
+    if record and _is_other_code(directory.read_code(), code):
+        reporter.say(f"The code of the model or its losses has changed since step {record.step} was saved.")
     _introduce(placement, directory.path, reporter)
-    loop = Loop(placement, data, directory, record or Progress(data.fingerprint), reporter)
-    on_primary(lambda: directory.write_config(config))
-    return loop.run(clock)
+    loop = Loop(placement, data, directory, record or Progress(data.fingerprint), reporter, plan.variables)
+
+    def describe() -> None:
+        directory.write_config(config)
+        directory.write_code(code)
+        if not record:
+            parent = run_directory_of(config.init) if config.init else None
+            write_trained_on(
+                directory.path, signatures(data.split.train), read_trained_on(parent) if parent else {}
+            )
+
+    on_primary(describe)
+    result = loop.run(clock)
+    if not result.stopped_by:
+        finished = result = replace(result, gain=_gain(config, sets, directory, result.record, reporter))
+        on_primary(lambda: directory.write_result(finished))
+        clock.pass_on_signal()
+    return result
+
+
+def _gain(
+    config: Config,
+    sets: tuple[Dataset, Dataset | None],
+    directory: RunDirectory,
+    record: Progress,
+    reporter: Reporter,
+) -> Gain | None:
+    if not (config.run.final_check and config.init and record.step and directory.start_weights.exists()):
+        return None
+    reporter.say("Scoring the starting and the trained weights on whole held-out frames.")
+    paths = directory.start_weights, directory.best_weights if record.best_step else directory.latest_weights
+    start, end = (
+        load(path, precision="highest" if config.precision == "highest" else "float32") for path in paths
+    )
+    return gain(config, sets, start, end)
+
+
+def _is_other_code(stored: dict[str, str], code: dict[str, str]) -> bool:
+    return stored.get("libraries") == code["libraries"] and stored != code
+
+
+def _refuse_other_code(config: Config, directory: RunDirectory, reporter: Reporter) -> None:
+    stored, code = directory.read_code(), code_digest(config)
+    if _is_other_code(stored, code):
+        raise UserError(
+            f"{directory.path} holds a finished run, but the code of the model or its losses differs from "
+            "what trained it. Choose another --workdir to train the new code."
+        )
+    if stored != code:
+        reporter.say(
+            f"{directory.path} was trained with other libraries, so edits to its code cannot be seen."
+        )
 
 
 def place(config: Config) -> Placement:
@@ -68,7 +132,9 @@ def place(config: Config) -> Placement:
     return Placement.of(config)
 
 
-def open_data(config: Config, reporter: Reporter) -> TrainingData:
+def open_data(
+    config: Config, reporter: Reporter, sets: tuple[Dataset, Dataset | None] | None = None
+) -> TrainingData:
     return open_training_data(
         config.data,
         config.needs,
@@ -76,6 +142,7 @@ def open_data(config: Config, reporter: Reporter) -> TrainingData:
         steps=config.steps,
         batch_size=config.batch_size,
         reporter=reporter,
+        sets=sets,
     )
 
 
@@ -100,15 +167,20 @@ def summary(result: Result, path: Path) -> str:
         lines.append(f"Updates skipped as not finite: {result.skipped}.")
     if directory.picture.exists():
         lines.append(f"Picture: {directory.picture}")
-    return "\n".join([*lines, _verdict(record, directory)])
+    return "\n".join([*lines, *[str(result.gain)] * bool(result.gain), _verdict(result, directory)])
 
 
-def _verdict(record: Progress, directory: RunDirectory) -> str:
+def _verdict(result: Result, directory: RunDirectory) -> str:
+    record, on_whole_frames = result.record, result.gain and result.gain.outcome
+    if record.best_step and on_whole_frames == "worse":
+        return f"Keep to {directory.start_weights}, or train again with --val-crop 0 and more data."
     if record.best_step != 0 or not record.step:
         return f"Use it with: --model {directory.path}"
     where = f"{directory.path} keeps the starting weights; the trained ones are {directory.latest_weights}."
     if record.last_psnr is None:
         return f"No trained weights have been scored yet, so {where}"
+    if on_whole_frames == "better":
+        return f"On the crops that choose the best weights they were no better, so {where}"
     outcome = "no better" if record.last_psnr == record.start_psnr else "worse"
     return f"Training made the model {outcome}, so {where} Try a lower --learning-rate, or more data."
 

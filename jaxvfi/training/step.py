@@ -70,10 +70,11 @@ def _objective(
     flow, teacher = jax.tree.map(lambda array: array.astype(jnp.float32), (batch.flow, batch.teacher))
     model = config.model.clone(dtype=compute_type(config.precision))
     model_key, loss_key = jax.random.split(key)
-    truth = Truth(frames[:, 1], frames[:, 0], frames[:, 2], batch.t, teacher, loss_key, config.loss)
+    t = batch.t.reshape(-1, 1, 1, 1)
+    truth = Truth(frames[:, 1], frames[:, 0], frames[:, 2], t, teacher, loss_key, config.loss)
     learning = where_frozen(config.optimizer.freeze, lax.stop_gradient(params[0]), params[0])
     prediction, model_statistics = _apply(
-        model, learning, statistics[0], truth.frame0, truth.frame1, batch.t, flow, key=model_key
+        model, learning, statistics[0], truth.frame0, truth.frame1, t, flow, key=model_key
     )
     terms, critic_statistics = loss_terms(prediction, truth), None
     if critics := build_discriminators(config):

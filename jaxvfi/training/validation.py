@@ -26,14 +26,21 @@ def held_out(
     interpolate: Callable[..., np.ndarray],
     examples: Sequence[Example],
 ) -> float:
-    """The mean over all target frames. The hosts share the examples, so every host must call it."""
-    scores = []
+    return float(held_out_scores(metric, interpolate, examples).mean())
+
+
+def held_out_scores(
+    metric: Callable[[Picture, Picture], float],
+    interpolate: Callable[..., np.ndarray],
+    examples: Sequence[Example],
+) -> np.ndarray:
+    """One for each example. The hosts share the examples, so every host must call it."""
+    scores = np.zeros(len(examples))
     for index in range(jax.process_index(), len(examples), jax.process_count()):
         example = examples[index]
         frames = interpolate(example.first, example.last, example.times)
-        scores += [metric(frame, target) for frame, target in zip(frames, example.targets, strict=True)]
-    total, count = from_all_hosts([sum(scores), len(scores)]).sum(axis=0)
-    return float(total / count)
+        scores[index] = np.mean([metric(*pair) for pair in zip(frames, example.targets, strict=True)])
+    return from_all_hosts(scores).sum(axis=0, dtype=np.float64)
 
 
 def cross_fade(first: np.ndarray, last: np.ndarray, times: Sequence[float]) -> np.ndarray:

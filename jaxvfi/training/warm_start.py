@@ -2,19 +2,21 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from functools import partial
+from pathlib import Path
 
 import jax
 import numpy as np
 from flax.traverse_util import flatten_dict, unflatten_dict
 
 from jaxvfi.errors import UserError
+from jaxvfi.inference.loading import read_model
 from jaxvfi.models.contract import Model, Variables, initial_variables, variable_shapes
 from jaxvfi.reporting import Reporter
 from jaxvfi.schema import field_types
 from jaxvfi.training.state import RUN_ONCE
-from jaxvfi.weights.sources import resolve_model
+from jaxvfi.weights.checks import check_numbers, check_variables, checksum
 
 _Shapes = dict[tuple[str, ...], tuple[int, ...]]
 
@@ -48,7 +50,7 @@ def starting_variables(model: Model, init: str, seed: int, reporter: Reporter) -
 
     if not init:
         return fresh()
-    source = resolve_model(init)[1]
+    source = read_model(init)[1]
     wanted, offered = _model_shapes(model), _shapes(source)
     common = _common(wanted, offered)
     if not common:
@@ -60,6 +62,18 @@ def starting_variables(model: Model, init: str, seed: int, reporter: Reporter) -
     arrays = flatten_dict(source)
     loaded = {path: np.asarray(arrays[path], np.float32) for path in common}
     return unflatten_dict(loaded if common == wanted else {**flatten_dict(fresh()), **loaded})
+
+
+def checked_variables(model: Model, variables: Variables) -> tuple[Variables, int]:
+    """Copies on the host, refused unless they are exactly the model's, and their checksum."""
+    if not (isinstance(variables, Mapping) and "params" in variables):
+        raise UserError("`variables` must be what the model's `init` returns: a dict that holds 'params'.")
+    arrays = {name: np.array(array) for name, array in flatten_dict(dict(variables), sep="/").items()}
+    variables = unflatten_dict(arrays, sep="/")
+    check_numbers(arrays, Path("variables"))
+    check_variables(model, variables, Path("variables"))
+    typed = jax.tree.map(lambda array, shape: array.astype(shape.dtype), variables, variable_shapes(model))
+    return typed, checksum(arrays)
 
 
 def _model_shapes(model: Model) -> _Shapes:

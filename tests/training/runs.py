@@ -1,6 +1,7 @@
 """Miniature runs of the real trainer, in this process or in others."""
 
 import os
+import socket
 import subprocess
 import sys
 
@@ -62,6 +63,13 @@ def launch(*words, devices=1):
     return subprocess.Popen(
         command, env=environment, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True
     )
+
+
+def two_hosts(*words):
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        cluster = ("--coordinator", f"127.0.0.1:{probe.getsockname()[1]}", "--hosts", 2)
+    return [launch("train", *words, *cluster, "--host-index", index) for index in range(2)]
 
 
 def finish(*processes, status=0):

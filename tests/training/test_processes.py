@@ -3,13 +3,12 @@
 import os
 import random
 import signal
-import socket
 import time
 
 import pytest
 
 from jaxvfi.training.storage.directory import RunDirectory
-from tests.training.runs import STEPS, assert_same_run, finish, launch, logged, train, write_config
+from tests.training.runs import STEPS, assert_same_run, finish, launch, logged, train, two_hosts, write_config
 
 pytestmark = pytest.mark.slow
 
@@ -21,13 +20,6 @@ def on_one_device(arguments, workdir, *more):
 def on_four_devices(arguments, workdir, *more):
     (output,) = finish(launch("train", *arguments, "--workdir", workdir, *more, "--shard-state", devices=4))
     assert "4 simulated" in output
-
-
-def two_hosts(*words):
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        cluster = ("--coordinator", f"127.0.0.1:{probe.getsockname()[1]}", "--hosts", 2)
-    return [launch("train", *words, *cluster, "--host-index", index) for index in range(2)]
 
 
 def on_two_hosts(arguments, workdir, *more):

@@ -1,5 +1,7 @@
 """Clips: runs of frames, wherever they are stored."""
 
+import os
+import zlib
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -17,6 +19,8 @@ from jaxvfi.images import read_image
 
 TimedFrames = Iterator[tuple[float, np.ndarray]]
 Wanted = Callable[[int], bool]
+
+_SIGNATURE_BYTES = 2**15
 
 
 class DamagedClip(UserError):
@@ -45,6 +49,18 @@ class Clip(ABC):
     def identity(self) -> Hashable:
         """Equal for two clips that are the same frames on disk, by whatever path they were found."""
         return self.files[0].resolve()
+
+    @property
+    def signature(self) -> str:
+        """Equal for copies too, under any name: from the size of its middle file and a sample of that."""
+        path = self.files[len(self.files) // 2]
+        try:
+            with path.open("rb") as file:
+                size = file.seek(0, os.SEEK_END)
+                file.seek(max(size - _SIGNATURE_BYTES, 0) // 2)
+                return f"{size:x}-{zlib.crc32(file.read(_SIGNATURE_BYTES)):x}"
+        except OSError:  # Whoever reads its frames names it.
+            return str(path)
 
     @abstractmethod
     def frames(self, wanted: Wanted = _everything) -> TimedFrames:
@@ -135,6 +151,10 @@ class StoredRun(FrameClip):
     @property
     def identity(self) -> Hashable:
         return self._container.resolve(), self.name
+
+    @property
+    def signature(self) -> str:
+        return f"{self._container.name}:{self.name}"
 
     def triplets(self, gaps: range, midpoint_only: bool) -> list[Triplet]:
         triplets, sound = super().triplets(gaps, midpoint_only), self._sound_triplets()

@@ -15,3 +15,6 @@ class Example:
     targets: tuple[np.ndarray, ...]
     times: tuple[float, ...]
     """The time of each target, from 0 at `first` to 1 at `last`."""
+    clip: str = ""
+    numbers: tuple[int, ...] = ()
+    """Of `first`, each target and `last` in the clip, counted from 0."""

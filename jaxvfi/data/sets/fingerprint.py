@@ -1,6 +1,7 @@
 """Telling whether data has changed."""
 
 import hashlib
+import uuid
 from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
@@ -21,9 +22,16 @@ class Fingerprint(NamedTuple):
 def fingerprint(clips: Iterable[Clip], other_files: Iterable[Path] = ()) -> Fingerprint:
     portable, times = hashlib.sha256(), hashlib.sha256()
     paths: dict[str, None] = {}
+    in_memory = []
     for clip in clips:
         portable.update(ascii(clip.name).encode())
         paths.update(dict.fromkeys(map(str, clip.files)))
+        if not clip.files:
+            in_memory.append(clip)
+    for clip in in_memory[:: len(in_memory) // _SAMPLED_FILES + 1]:
+        portable.update(clip.signature.encode())
+    if len(in_memory) >= _SAMPLED_FILES:  # Nothing vouches for those left unread, so no cache is reused.
+        times.update(uuid.uuid4().bytes)
     for path in other_files:
         portable.update(ascii(path.parts[-2:]).encode())
         paths[str(path)] = None

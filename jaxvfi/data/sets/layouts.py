@@ -1,15 +1,15 @@
 """Each layout on disk, described once for training, evaluation and the TFDS builders."""
 
-import os
 from collections.abc import Callable
 from pathlib import Path, PurePosixPath
 
 from jaxvfi.data.sets.clips import Clip, ImageClip, VideoClip
 from jaxvfi.data.sets.dataset import Dataset, Protocol
+from jaxvfi.data.sets.folders import find_clips, listing
+from jaxvfi.data.sets.high_resolution import x4k1000fps, xiph
 from jaxvfi.data.sets.tfds_prepared import open_prepared
 from jaxvfi.errors import UserError
-from jaxvfi.images import is_image, natural_order
-from jaxvfi.video.suffixes import VIDEO_SUFFIXES
+from jaxvfi.images import is_image
 
 _UCF101_FRAMES = ("frame_00.png", "frame_01_gt.png", "frame_02.png")
 _SNU_LEVELS = ("easy", "medium", "hard", "extreme")
@@ -24,7 +24,7 @@ def open_path(path: Path, name: str) -> Dataset:
     if not path.is_dir():
         return _open_file(path, name)
     # An archive often unpacks into a folder of its own.
-    entries = _entries(path)
+    entries = listing(path)
     for root in [path, *entries] if len(entries) == 1 and entries[0].is_dir() else [path]:
         for layout in _LAYOUTS:
             if dataset := layout(root, name):
@@ -45,25 +45,6 @@ def _open_file(path: Path, name: str) -> Dataset:
     return Dataset(name, clips, clips)
 
 
-def find_clips(root: Path) -> list[Clip]:
-    """Every video under `root`, and every folder of three or more pictures."""
-    clips: list[Clip] = []
-    folders, seen = [root], set()
-    while folders:
-        folder = folders.pop()
-        if (real := folder.resolve()) in seen:  # Links may form a loop.
-            continue
-        seen.add(real)
-        entries = _entries(folder)
-        if len(images := [entry.name for entry in entries if is_image(entry)]) >= 3:
-            clips.append(ImageClip(folder.relative_to(root).as_posix(), folder, images))
-        others = [entry for entry in entries if not is_image(entry)]
-        videos = [entry for entry in others if entry.suffix.lower() in VIDEO_SUFFIXES and not entry.is_dir()]
-        clips += [VideoClip(video.relative_to(root).as_posix(), video) for video in videos]
-        folders += [entry for entry in reversed(others) if entry.is_dir()]
-    return clips
-
-
 def _vimeo(root: Path, name: str) -> Dataset | None:
     for prefix, length in (("tri", 3), ("sep", 7)):
         lists = [root / f"{prefix}_{split}list.txt" for split in ("train", "test")]
@@ -81,7 +62,7 @@ def _vimeo(root: Path, name: str) -> Dataset | None:
 
 def _ucf101(root: Path, name: str) -> Dataset | None:
     root = inner if (inner := root / "ucf101_interp_ours").is_dir() else root
-    folders = [entry for entry in _entries(root) if entry.is_dir()] or [root]
+    folders = [entry for entry in listing(root) if entry.is_dir()] or [root]
     if not any((folder / _UCF101_FRAMES[1]).exists() for folder in folders):
         return None
     folders = [folder for folder in folders if any((folder / frame).exists() for frame in _UCF101_FRAMES)]
@@ -92,7 +73,7 @@ def _middlebury(root: Path, name: str) -> Dataset | None:
     if not ((root / "other-data").is_dir() or (root / "other-gt-interp").is_dir()):
         return None
     members = ("other-data/{}/frame10.png", "other-gt-interp/{}/frame10i11.png", "other-data/{}/frame11.png")
-    scenes = [entry.name for entry in _entries(root / "other-gt-interp") if entry.is_dir()]
+    scenes = [entry.name for entry in listing(root / "other-gt-interp") if entry.is_dir()]
     clips = [ImageClip(scene, root, [member.format(scene) for member in members]) for scene in scenes]
     return Dataset(name, test=clips)
 
@@ -131,7 +112,7 @@ def _adobe240(root: Path, name: str) -> Dataset | None:
 
 def _split_folders(root: Path, name: str) -> Dataset | None:
     """train/ beside val/, validation/ or test/. Adobe240's frames have all three, with numbered folders."""
-    present = {entry.name for entry in _entries(root) if entry.is_dir()}
+    present = {entry.name for entry in listing(root) if entry.is_dir()}
     if "train" not in present or not present & {"val", "validation", "test"}:
         return None
     train, val, test = (
@@ -150,15 +131,11 @@ _LAYOUTS: tuple[Callable[[Path, str], Dataset | None], ...] = (
     _middlebury,
     _snu_film,
     _adobe240,
+    x4k1000fps,
+    xiph,
     _split_folders,
     _ucf101,
 )
-
-
-def _entries(folder: Path) -> list[Path]:
-    """In natural order, without hidden files and the shadow tree that macOS adds to archives."""
-    names = (name for name in os.listdir(folder) if not name.startswith(".") and name != "__MACOSX")  # noqa: PTH208
-    return [folder / name for name in sorted(sorted(map(Path, names)), key=natural_order)]
 
 
 def _lines(path: Path) -> list[str]:

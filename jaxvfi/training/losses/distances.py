@@ -39,7 +39,8 @@ def census(frame: Frames, target: Frames) -> Scalar:
 def laplacian(frame: Frames, target: Frames) -> Scalar:
     """The mean absolute error in each of the 5 bands of a Laplacian pyramid, summed."""
     # The pyramid is linear, so one of the error serves for both pictures'.
-    error, bands = frame - target, []
+    error = frame - target
+    bands: list[Scalar] = []
     while len(bands) < _PYRAMID_LEVELS and min(error.shape[1:3]) > 2:
         coarse = _blur(error, stride=2)
         height, width = error.shape[1:3]

@@ -1,8 +1,11 @@
 """From a `[loss]` table and a prediction to the terms of one step."""
 
+from typing import Any
+
 import jax
 import jax.numpy as jnp
 
+from jaxvfi.data.batch import FLOW_STRIDE
 from jaxvfi.errors import UserError, suggestion
 from jaxvfi.models.contract import Model, Prediction, blank_inputs
 from jaxvfi.training.losses.registry import ADVERSARIAL, LOSSES, LossConfig, Scalar, Truth, check_name
@@ -13,7 +16,9 @@ def loss_terms(prediction: Prediction, truth: Truth) -> dict[str, Scalar]:
     config = truth.config
     functions = {name: loss.function for name, loss in config.registered.items()}
     results = {function: function(prediction, truth) for function in dict.fromkeys(functions.values())}
-    terms = {name: term for name, term in prediction.losses.items() if config.given.get(name, 1)}
+    terms: dict[str, Any] = {
+        name: term for name, term in prediction.losses.items() if config.given.get(name, 1)
+    }
     for name, function in functions.items():
         result = results[function]
         terms[name] = result.get(name) if isinstance(result, dict) else result
@@ -26,6 +31,21 @@ def loss_terms(prediction: Prediction, truth: Truth) -> dict[str, Scalar]:
 
 def total(config: LossConfig, terms: dict[str, Scalar]) -> Scalar:
     return jnp.asarray(sum(config.given.get(name, 1) * term for name, term in terms.items()))
+
+
+def trace_objective(model: Model, config: LossConfig, side: int, batch_size: int) -> Any:
+    """The jaxpr of the model's initialisers, its training pass and the loss terms."""
+
+    def terms(key: Any, frames: Any, t: Any, flow: Any, teacher: Any) -> dict[str, Scalar]:
+        prediction: Any = model.init_with_output(key, *frames[1:], t, flow, train=True)[0]
+        return loss_terms(prediction, Truth(frames[0], frames[1], frames[2], t, teacher, key, config))
+
+    def batch(side: int, channels: int) -> jax.ShapeDtypeStruct:
+        return jax.ShapeDtypeStruct((batch_size, side, side, channels), jnp.float32)
+
+    flow = model.host_flow and batch(side // model.host_flow.training_stride, 4)
+    key = jax.eval_shape(jax.random.key, 0)
+    return jax.make_jaxpr(terms)(key, [batch(side, 3)] * 3, batch(1, 1), flow, batch(side // FLOW_STRIDE, 4))
 
 
 def check_losses(model: Model, config: LossConfig) -> None:

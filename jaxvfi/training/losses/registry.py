@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 from jaxtyping import Array, Float, PRNGKeyArray
 
 from jaxvfi.errors import UserError
-from jaxvfi.models.contract import Frames, Prediction
+from jaxvfi.models.contract import Frames, Prediction, Times
 from jaxvfi.schema import converted
 
 Scalar = Float[Array, ""]
@@ -22,7 +22,7 @@ class Truth:
     """The frame that the model should have made."""
     frame0: Frames
     frame1: Frames
-    t: Float[Array, " b"]
+    t: Times
     teacher: Float[Array, "b h_teacher w_teacher 4"] | None
     """The teacher's flow from time t to both inputs, for a loss that is registered with `teacher=True`."""
     key: PRNGKeyArray

@@ -6,19 +6,21 @@ last: it makes the checkpoint count, and holds a checksum of each file. Only the
 
 import dataclasses
 import json
-import shutil
 import zlib
+from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import jax
 import orbax.checkpoint as ocp
+from etils import epath
 
 from jaxvfi.errors import UserError
-from jaxvfi.files import write_json
+from jaxvfi.files import resolved, write_json
 from jaxvfi.reporting import Reporter
-from jaxvfi.training.hosts import on_primary
+from jaxvfi.training.hosts import is_primary, on_primary
 from jaxvfi.training.state import TrainState
 
 FORMAT_VERSION = 1
@@ -45,7 +47,7 @@ class Progress:
 
 class Checkpoints:
     def __init__(self, folder: Path) -> None:
-        self._folder = folder.resolve()
+        self._folder = resolved(folder)
 
     def steps(self) -> list[int]:
         """Those of the checkpoints that were written to the end, oldest first."""
@@ -61,7 +63,8 @@ class Checkpoints:
             on_primary(lambda: self._commit(path, record))
         # TensorStore reports a full disk as a ValueError.
         except (OSError, ValueError, UserError) as error:
-            shutil.rmtree(path, ignore_errors=True)
+            if is_primary():
+                _remove_tree(path)
             reason = str(error).partition("\n")[0].partition(" [")[0]
             raise UserError(f"{path}: cannot save the checkpoint; older ones are intact. {reason}") from error
 
@@ -84,7 +87,7 @@ class Checkpoints:
         return jax.tree.unflatten(jax.tree.structure(template), [arrays[name] for name in wanted])
 
     def _all_steps(self) -> list[int]:
-        return sorted(int(path.name) for path in self._folder.glob("*") if path.name.isdecimal())
+        return sorted(int(path.name) for path in _inside(self._folder) if path.name.isdecimal())
 
     def _prepare(self, path: Path) -> None:
         self._remove(path)
@@ -105,7 +108,7 @@ class Checkpoints:
     @staticmethod
     def _remove(path: Path) -> None:
         (path / _RECORD).unlink(missing_ok=True)
-        shutil.rmtree(path, ignore_errors=True)
+        _remove_tree(path)
 
     @staticmethod
     def _verified(path: Path) -> Progress | None:
@@ -126,8 +129,24 @@ def _by_name(state: TrainState) -> dict[str, Any]:
 
 
 def _checksums(checkpoint: Path) -> dict[str, int]:
-    files = (path for path in sorted((checkpoint / "state").rglob("*")) if path.is_file())
-    return {path.relative_to(checkpoint).as_posix(): _crc(path) for path in files}
+    return {
+        "/".join(path.parts[len(checkpoint.parts) :]): _crc(path) for path in _files(checkpoint / "state")
+    }
+
+
+def _files(folder: Path) -> Iterator[Path]:
+    for path in _inside(folder):
+        yield from _files(path) if path.is_dir() else [path]
+
+
+def _inside(folder: Path) -> list[Path]:
+    """In a bucket, a folder may list an empty object that stands for itself."""
+    return sorted(path for path in folder.iterdir() if path != folder) if folder.is_dir() else []
+
+
+def _remove_tree(path: Path) -> None:
+    with suppress(OSError):
+        epath.Path(path).rmtree()
 
 
 def _crc(path: Path) -> int:

@@ -11,11 +11,14 @@ import filelock
 import tomli_w
 
 from jaxvfi.errors import UserError
-from jaxvfi.files import write_atomically, write_json
+from jaxvfi.evaluation.trained_on import TRAINED_ON_FILE
+from jaxvfi.files import is_in_bucket, write_atomically, write_json
+from jaxvfi.inference.loading import LATEST_WEIGHTS
 from jaxvfi.training.config import Config, build_config, config_table, differences
 from jaxvfi.training.hosts import on_primary
 from jaxvfi.training.recipes import STORED_HEADER, read_toml
 from jaxvfi.training.storage.checkpoints import Checkpoints, Progress
+from jaxvfi.training.whole_frames import Gain
 from jaxvfi.weights.sources import RUN_WEIGHTS
 
 _HEADER = STORED_HEADER.encode()
@@ -32,23 +35,31 @@ class Result:
     skipped: int
     stopped_by: str = ""
     """Empty once the run is finished; otherwise "time limit" or a signal's name."""
+    gain: Gain | None = None
+    """What a finished fine-tune gained on whole held-out frames."""
 
 
 class RunDirectory:
     def __init__(self, path: Path) -> None:
         self.path = path
         self.best_weights = path / RUN_WEIGHTS
-        self.latest_weights = path / "latest.safetensors"
+        self.latest_weights = path / LATEST_WEIGHTS
+        self.start_weights = path / "start.safetensors"
         self.picture = path / "picture.png"
         self.metrics = path / "metrics.jsonl"
         self.events = path / "tensorboard"
         self.checkpoints = Checkpoints(path / "checkpoints")
         self._config = path / "config.toml"
         self._result = path / "result.json"
+        self._code = path / "code.json"
 
     @contextmanager
     def claimed(self) -> Iterator[None]:
         """Hold the directory against other runs. The system frees the lock when its process dies."""
+        if is_in_bucket(self.path):  # It has no such lock.
+            on_primary(self._try_bucket)
+            yield
+            return
         lock = filelock.FileLock(self.path / _LOCK, blocking=False)
         is_new = not self.path.exists()
         try:
@@ -83,35 +94,49 @@ class RunDirectory:
 
     def write_config(self, config: Config) -> None:
         write_atomically(self._config, _HEADER + b"\n" + tomli_w.dumps(config_table(config)).encode())
-        for leftover in self.path.glob(".*.partial.*"):
+        for leftover in () if is_in_bucket(self.path) else self.path.glob(".*.partial.*"):
             leftover.unlink()
+
+    def read_code(self) -> dict[str, str]:
+        """The `code_digest` of the last start. Earlier releases wrote none."""
+        try:
+            return dict(json.loads(self._code.read_bytes()))
+        except (OSError, ValueError, TypeError):
+            return {}
+
+    def write_code(self, digest: dict[str, str]) -> None:
+        write_json(self._code, digest)
 
     def read_result(self) -> Result | None:
         """None if the run is not finished, or the file is damaged: the last checkpoint gives it again."""
         try:
             content = json.loads(self._result.read_bytes())
-            return Result(Progress(**content.pop("record")), **content)
+            record, gain = Progress(**content.pop("record")), content.pop("gain", None)
+            return Result(record, **content, gain=gain and Gain(**gain))
         except (OSError, ValueError, KeyError, TypeError):
             return None
 
     def write_result(self, result: Result) -> None:
         write_json(self._result, dataclasses.asdict(result))
 
+    def _refuse_strangers(self) -> None:
+        if self._config.is_file() and self._config.read_bytes().startswith(_HEADER):
+            return
+        weights = self.best_weights, self.latest_weights, self.start_weights
+        records = self._config, self._code, self.path / TRAINED_ON_FILE, self.metrics, self._result
+        for path in (*weights, *records, self.picture, self.path / "checkpoints"):
+            if path.exists():
+                raise UserError(f"{path} is not from a jaxvfi run. Choose another --workdir.")
+
+    def _try_bucket(self) -> None:
+        """So that a missing bucket or permission shows before the work."""
+        self._refuse_strangers()
+        write_atomically(self.path / _LOCK, b"-")
+        (self.path / _LOCK).unlink()
+
     def _claim(self, lock: filelock.BaseFileLock) -> None:
         try:
-            is_run = self._config.is_file() and self._config.read_bytes().startswith(_HEADER)
-            ours = (
-                self._config,
-                self.best_weights,
-                self.latest_weights,
-                self.picture,
-                self.metrics,
-                self._result,
-            )
-            if not is_run and (
-                taken := [path for path in (*ours, self.path / "checkpoints") if path.exists()]
-            ):
-                raise UserError(f"{taken[0]} is not from a jaxvfi run. Choose another --workdir.")
+            self._refuse_strangers()
             self.path.mkdir(parents=True, exist_ok=True)
             lock.acquire()
         except filelock.Timeout as error:
