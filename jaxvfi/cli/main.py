@@ -21,7 +21,7 @@ _COMMANDS = {
     "train": "train or fine-tune a model",
     "eval": "score models on data sets",
     "inspect": "draw what a model does with two frames",
-    "export": "write a model as safetensors or as a standalone JAX program",
+    "export": "write a model as safetensors, ONNX or a standalone JAX program",
     "scale": "measure training throughput over devices, batch sizes and precisions",
     "compare": "train several configs at an equal budget and tabulate them",
     "pack": "write clips as one small file to train from elsewhere",

@@ -13,11 +13,12 @@ import numpy as np
 from jaxvfi.compiling import compiler_options
 from jaxvfi.errors import UserError
 from jaxvfi.evaluation.frame_folders import distinct_folder_names
+from jaxvfi.evaluation.metrics import psnr
 from jaxvfi.files import write_atomically
 from jaxvfi.images import read_image, write_image
 from jaxvfi.inference.interpolator import Interpolator
 from jaxvfi.inspection.layers import layer_table
-from jaxvfi.inspection.pictures import Picture, panel_grid, prediction_panels
+from jaxvfi.inspection.pictures import Picture, panel_grid, prediction_panels, title
 from jaxvfi.inspection.tracing import intermediates
 from jaxvfi.models.contract import Prediction
 from jaxvfi.reporting import SILENT, Reporter
@@ -63,7 +64,9 @@ def zoomed_crops(pictures: Mapping[str, Picture], centre: tuple[int, int]) -> Pi
         for label, picture in pictures.items()
     }
     corners = (left, top), (left + side - 1, top + side - 1)
-    panels[f"crop at {left}, {top}"] = cv2.rectangle(first.copy(), *corners, (255, 0, 0), 1 + side // 48)
+    panels[f"crop, at x {left} and y {top}"] = cv2.rectangle(
+        first.copy(), *corners, (255, 0, 0), 1 + side // 48
+    )
     return panel_grid(panels, columns=min(len(panels), 5))
 
 
@@ -91,15 +94,20 @@ def write_figures(
         reporter.say(f"Running {model.name}.")
         panels[name] = model_panels(model, frame0, frame1, t, target[0] if target else None, layers)
 
-    shared = next(iter(panels.values()))
-    compared = {"overlaid inputs": shared["overlay"]} | {name: panels[name]["prediction"] for name in named}
+    by_title = {name: {title(label): picture for label, picture in panels[name].items()} for name in named}
+    shared = next(iter(by_title.values()))
+    compared = {"overlaid inputs": shared["overlay"]}
+    for name, frame in ((name, by_title[name]["prediction"]) for name in named):
+        compared[f"{name}, whole frame {psnr(frame, target[0]):.2f} dB" if target else name] = frame
+        if target:
+            reporter.say(f"{named[name].name}: PSNR {psnr(frame, target[0]):.2f} dB.")
     compared |= {"ground truth": target[0]} if target else {}
     centre = zoom or _most_different(*((shared["prediction"], *target) if target else (frame0, frame1)))
     write_image(folder / "crops.png", zoomed_crops(compared, centre))
     for name, model in named.items():
         write_image(folder / f"{name}.png", panel_grid(panels[name]))
-        for label, picture in panels[name].items():
-            write_image(folder / name / f"{_file_name(label.partition(',')[0])}.png", picture)
+        for label, picture in by_title[name].items():
+            write_image(folder / name / f"{_file_name(label)}.png", picture)
         write_atomically(
             folder / name / "layers.txt", f"{layer_table(model.module, height, width)}\n".encode()
         )
@@ -111,11 +119,16 @@ def write_figures(
 
 def _maps(named: dict[str, Any]) -> dict[str, Any]:
     """Everything that is a batch of pictures, with the members of sequences numbered."""
-    activations = named.pop("layers", {})
+    activations = {f"layer {path}": output for path, output in named.pop("layers", {}).items()}
+    for field in ("flow", "frame"):
+        named |= {f"stage {n} {field}": each for n, each in enumerate(named.pop(f"stage_{field}s", ()), 1)}
+    for number, candidate in enumerate(named.pop("candidates", ()), 1):
+        named[f"probability of motion {number}"] = candidate.probability
+        named[f"motion {number} estimate"] = candidate.frames
     maps = {}
     for name, value in (named | activations).items():
         arrays = [array for array in jax.tree.leaves(value) if array.ndim == 4]
-        for index, array in enumerate(arrays):
+        for index, array in enumerate(arrays, 1):
             # A layer's channels are features, however few: not flow or colour.
             picture = array.mean(axis=-1, keepdims=True) if name in activations else array
             maps[f"{name} {index}" if len(arrays) > 1 else name] = picture

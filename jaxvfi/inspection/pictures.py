@@ -1,6 +1,7 @@
 """Arrays as pictures. Every function returns 8-bit RGB and runs on the host."""
 
 import math
+import re
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
@@ -8,6 +9,8 @@ import cv2
 import numpy as np
 from jaxtyping import Float, UInt8
 from numpy.typing import ArrayLike
+
+from jaxvfi.evaluation.metrics import psnr
 
 if TYPE_CHECKING:
     from jaxvfi.models.contract import Prediction
@@ -18,8 +21,11 @@ ERROR_GAIN = 4
 
 _BACKGROUND = 24
 _GAP = 4
-_LABEL_HEIGHT = 22
-_MIN_CELL_WIDTH = 192
+_LINE_HEIGHT = 16
+_LABEL_HEIGHT = 2 * _LINE_HEIGHT + 6
+_MIN_CELL_WIDTH = 224
+_BETWEEN_INPUTS = {"pair_flow": "flow", "host_flow": "OpenCV's flow"}
+"""The maps of four channels that lead from each input to the other. The rest lead from t to each."""
 
 
 def frame_picture(frame: ArrayLike) -> Picture:
@@ -63,11 +69,16 @@ def map_picture(values: Float[np.ndarray, "h w c"], longest: float | None = None
         return flow_picture(values, longest)
     if values.shape[-1] != 3:
         values = values.mean(axis=-1, keepdims=True).repeat(3, axis=-1)
-    low, high = values.min(), values.max()
-    # The margin admits a warped frame's overshoot.
-    if low < -0.2 or high > 1.2:
-        values = (values - low) / max(high - low, 1e-12)
-    return frame_picture(values)
+    low, high = map_range(values)
+    return frame_picture((values - low) / max(high - low, 1e-12))
+
+
+def map_range(values: np.ndarray) -> tuple[float, float]:
+    """The values that `map_picture` draws black and white."""
+    values = values if values.shape[-1] == 3 else values.mean(axis=-1)
+    low, high = float(values.min()), float(values.max())
+    # The margin admits a warped frame's overshoot, but not a faint map of either sign.
+    return (low, high) if low < -min(0.2, high / 4) or high > 1.2 else (0, 1)
 
 
 def error_picture(frame: Picture, truth: Picture) -> Picture:
@@ -76,12 +87,24 @@ def error_picture(frame: Picture, truth: Picture) -> Picture:
     return cv2.cvtColor(cv2.applyColorMap(error, cv2.COLORMAP_INFERNO), cv2.COLOR_BGR2RGB)
 
 
+def error_scale(height: int, width: int) -> Picture:
+    """The colours of `error_picture` over their values, for a panel of this shape."""
+    height, width = max(64, round(height * 320 / width)), 320
+    picture, top = np.full((height, width, 3), _BACKGROUND, np.uint8), 256 // ERROR_GAIN
+    levels = np.broadcast_to(np.arange(256, dtype=np.uint8)[:, None] // ERROR_GAIN, (32, 256, 3)).copy()
+    picture[:32, 24:280] = error_picture(levels, np.zeros_like(levels))
+    for level in range(0, top + 1, top // 4):
+        _write(picture, str(level), 18 + level * ERROR_GAIN, 50)
+    return picture
+
+
 def prediction_panels(
     frame0: ArrayLike, frame1: ArrayLike, prediction: "Prediction", truth: ArrayLike | None = None
 ) -> dict[str, Picture]:
     """Labelled pictures of the first example in `prediction`, cropped to the size of the (h, w, 3) frames.
 
-    An extra with four channels is a pair of flows; `map_picture` draws the others.
+    A label is a title and, after a comma, a score or a scale. An extra with four channels is a pair of flows;
+    `map_picture` draws the others.
     """
     first, last = frame_picture(frame0), frame_picture(frame1)
     padded_height, padded_width = prediction.frame.shape[1:3]
@@ -94,20 +117,41 @@ def prediction_panels(
 
     frame, flow = frame_picture(visible(prediction.frame)), visible(prediction.flow)
     overlay = cv2.addWeighted(first, 0.5, last, 0.5, 0)
-    panels = {"frame 0": first, "frame 1": last, "overlay": overlay, "prediction": frame}
-    if truth is not None:
-        panels |= {"truth": frame_picture(truth), "error": error_picture(frame, frame_picture(truth))}
+    panels = {"frame 0": first, "frame 1": last, "overlay, of both inputs": overlay}
+    if truth is None:
+        panels["prediction"] = frame
+    else:
+        panels[f"prediction, PSNR {psnr(frame, truth := frame_picture(truth)):.2f} dB"] = frame
+        panels |= {"truth": truth, "error, mean of R G B": error_picture(frame, truth)}
+        panels["error scale, in 8-bit levels"] = error_scale(*first.shape[:2])
     longest = longest_flow(flow)
     panels["flow to frame 0"] = flow_picture(flow[..., :2], longest)
     panels["flow to frame 1"] = flow_picture(flow[..., 2:], longest)
     panels[f"flow key, rim {longest:.1f} px"] = flow_key(min(first.shape[:2]))
-    panels["mask"] = map_picture(visible(prediction.mask))
+    panels["mask, white takes frame 0"] = map_picture(visible(prediction.mask))
     for name, extra in prediction.extras.items():
-        values = visible(extra)
-        halves = {" [0:2]": values[..., :2], " [2:4]": values[..., 2:]}
-        for suffix, half in (halves if values.shape[-1] == 4 else {"": values}).items():
-            panels[name.replace("_", " ") + suffix] = map_picture(half, longest)
+        panels |= {label: map_picture(values, longest) for label, values in _labelled(name, visible(extra))}
     return panels
+
+
+def title(label: str) -> str:
+    return label.partition(",")[0]
+
+
+def _labelled(name: str, values: np.ndarray) -> list[tuple[str, np.ndarray]]:
+    words = re.sub(r"^([a-z]+)_?([01])$", r"\1 of frame \2", name).replace("warped of", "warped")
+    words = words if name.startswith("layer ") else words.replace("_", " ")
+    if values.shape[-1] == 4:
+        ways = (
+            ("from frame 0 to 1", "from frame 1 to 0")
+            if name in _BETWEEN_INPUTS
+            else ("to frame 0", "to frame 1")
+        )
+        labels = (f"{_BETWEEN_INPUTS.get(name, words)} {way}" for way in ways)
+        return list(zip(labels, np.split(values, 2, axis=-1), strict=True))
+    low, high = map_range(values)
+    has_no_scale = values.shape[-1] == 2 or (values.shape[-1] == 3 and (low, high) == (0, 1))
+    return [(words if has_no_scale else f"{words}, black {low:.3g} to white {high:.3g}", values)]
 
 
 def panel_grid(panels: Mapping[str, Picture], columns: int | None = None, max_width: int = 640) -> Picture:
@@ -128,8 +172,16 @@ def _cell(label: str, picture: Picture, height: int, width: int) -> Picture:
     cell[_LABEL_HEIGHT : _LABEL_HEIGHT + rows, _GAP : _GAP + columns] = cv2.resize(
         picture, (columns, rows), interpolation=cv2.INTER_AREA if zoom < 1 else cv2.INTER_NEAREST
     )
-    origin = (_GAP, _LABEL_HEIGHT - 6)
-    return cv2.putText(cell, label, origin, cv2.FONT_HERSHEY_SIMPLEX, 0.45, (235, 235, 235), 1, cv2.LINE_AA)
+    for line, text in enumerate(reversed(label.split(", ", 1))):
+        _write(cell, text, _GAP, _LABEL_HEIGHT - 6 - line * _LINE_HEIGHT)
+    return cell
+
+
+def _write(picture: Picture, text: str, x: int, y: int) -> None:
+    """Smaller if it would not fit."""
+    font, room = cv2.FONT_HERSHEY_SIMPLEX, picture.shape[1] - x
+    scale = 0.45 * min(1, room / max(1, cv2.getTextSize(text, font, 0.45, 1)[0][0]))
+    cv2.putText(picture, text, (x, y), font, scale, (235, 235, 235), 1, cv2.LINE_AA)
 
 
 def _finite(values: ArrayLike) -> np.ndarray:

@@ -91,7 +91,7 @@ class Model(nn.Module):
         multiple = math.lcm(self.size_multiple, multiple)
         # Padding can carry a frame over the size at which the flow's stride doubles.
         while True:
-            height, width = height + -height % multiple, width + -width % multiple
+            height, width = ((side + multiple - 1) // multiple * multiple for side in (height, width))
             stride = self.host_flow.stride(height, width) if self.host_flow else 1
             if multiple % stride == 0:
                 return height, width

@@ -55,14 +55,15 @@ def test_a_program_takes_the_flow_that_its_model_needs():
 def test_a_midpoint_model_has_no_t_to_ignore():
     module = FastRife(width=1, neighbours=())
     model = jaxvfi.Interpolator(module, random_variables(module))
-    description = describe_program(model, export_program(model, 31, 47))
+    description = describe_program(model, (31, 47))
+    assert len(export_program(model, 31, 47).in_avals) == 3
     assert "frame0 uint8[31,47,3], frame1 uint8[31,47,3], flow float32[16,24,4]." in description
 
 
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ("-o net.onnx", "end the name with"),
+        ("-o net.tflite", "end the name with"),
         ("-o net.safetensors --size 8x8", "only for a .jax"),
         ("-o net.jax --size big", "must look like"),
         ("-o net.jax --size 0x8", "cannot be 0x8"),

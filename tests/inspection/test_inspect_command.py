@@ -1,6 +1,7 @@
 import av
 import numpy as np
 import pytest
+from skimage.metrics import peak_signal_noise_ratio
 
 import jaxvfi
 from jaxvfi.cli.main import main
@@ -19,7 +20,7 @@ def frames(tmp_path, monkeypatch):
     return pictures
 
 
-def test_figures_show_what_the_models_give(frames, small, tmp_path):
+def test_figures_show_what_the_models_give(frames, small, tmp_path, capsys):
     save_weights(tmp_path / "net.safetensors", small.module, small.variables)
     options = "--model net.safetensors blend --truth truth.png -t 0.25 -o out"
     assert main(["inspect", "a.png", "b.png", *options.split()]) == 0
@@ -30,7 +31,10 @@ def test_figures_show_what_the_models_give(frames, small, tmp_path):
         with av.open(out / f"{name}.gif") as animation:
             assert len({frame.to_ndarray().tobytes() for frame in animation.decode()}) == 9
     names = {path.stem for path in (out / "net.safetensors").iterdir()}
-    assert {"overlay", "flow_to_frame_0", "flow_key", "edges0", "mask", "error", "layers"} <= names
+    assert {"overlay", "flow_to_frame_0", "flow_key", "mask", "error", "error_scale", "layers"} <= names
+    assert {"edges_of_frame_0", "stage_2_flow_to_frame_1", "flow_from_frame_1_to_0"} <= names
+    score = peak_signal_noise_ratio(frames[1], read_image(out / "blend/prediction.png"))
+    assert f"blend: PSNR {score:.2f} dB" in capsys.readouterr().err
     assert (read_image(out / "blend" / "mask.png") == 191).all()
     assert read_image(out / "crops.png").shape[1] > 5 * 320
 
