@@ -91,6 +91,8 @@ def files(tmp_path_factory):
 def test_a_documented_command_works(command, files, tmp_path, monkeypatch):
     monkeypatch.chdir(shutil.copytree(files, tmp_path / "work"))
     words = shlex.split(command, comments=True)
+    if "--import" in words or words[-1].endswith(".onnx"):
+        pytest.skip("examples/run.sh runs these, in an environment with the onnx extra")
     if words[0] == "pack" or "--help" in words:
         assert main(words) == 0
     elif words[0] in ("train", "compare", "scale"):
