@@ -42,10 +42,31 @@ def _play(jaxpr: Any, constants: Sequence[Any], arguments: Sequence[Any]) -> lis
             inner = step.params[_CALLS[primitive.name]]
             results = _play(getattr(inner, "jaxpr", inner), getattr(inner, "consts", ()), inputs)
         else:
-            result = _REWRITES.get(primitive.name, primitive.bind)(*inputs, **step.params)
+            options = {name: _rewritten(value) for name, value in step.params.items()}
+            result = _REWRITES.get(primitive.name, primitive.bind)(*inputs, **options)
             results = result if primitive.multiple_results else [result]
         values.update(zip(step.outvars, results, strict=True))
     return read(jaxpr.outvars)
+
+
+def _rewritten(option: Any) -> Any:
+    """The body of a loop."""
+    if not isinstance(option, core.ClosedJaxpr):
+        return option
+    return jax.make_jaxpr(lambda *values: _play(option.jaxpr, option.consts, values))(*option.in_avals)
+
+
+def _pad(array: Any, value: Any, padding_config: Any) -> Any:
+    """The converter's own needs to know the size."""
+    if not any(map(jax.export.is_symbolic_dim, array.shape)) or any(gaps for *_, gaps in padding_config):
+        return lax.pad(array, value, padding_config)
+    for axis, (before, after, _) in enumerate(padding_config):
+        start, end = (
+            lax.broadcast(value, (*array.shape[:axis], count, *array.shape[axis + 1 :]))
+            for count in (before, after)
+        )
+        array = _concatenate(start, array, end, dimension=axis)
+    return array
 
 
 def _shift_left(value: Any, bits: Any) -> Any:
@@ -66,6 +87,7 @@ def _platform_index(platforms: Sequence[Any]) -> Any:
 
 _REWRITES: dict[str, Callable[..., Any]] = {
     "concatenate": _concatenate,
+    "pad": _pad,
     "shift_left": _shift_left,
     "platform_index": _platform_index,
 }
