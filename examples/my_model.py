@@ -21,7 +21,7 @@ class MyModel(jaxvfi.Model):
     """The share of them that training drops."""
 
     @nn.compact
-    def encode(self, frame0: Array, frame1: Array, flow: None, train: bool) -> Array:
+    def encode(self, frame0: Array, frame1: Array, flow: Array | None, train: bool) -> Array:
         x = jnp.concatenate([frame0 + frame1 - 1, 8 * (frame1 - frame0)], axis=-1)
         x = nn.relu(nn.Conv(self.width, (5, 5), dtype=self.dtype, name="features")(x))
         x = nn.Dropout(self.dropout, deterministic=not train)(x)

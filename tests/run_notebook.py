@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 
 NOTEBOOK = Path(__file__).parents[1] / "notebooks" / "tour.ipynb"
-BRIEFLY = {"steps": 1, "batch_size": 1, "crop": 32, "val_crop": 32, "val_examples": 1, "final_check": False}
+BRIEFLY = {"steps": 2, "batch_size": 1, "widths": [4], "algorithm": "adam", "val_crop": 32, "val_examples": 1}
 
 os.environ["MPLBACKEND"] = "agg"
 names = {}
