@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 
 from jaxvfi.flow.global_motion import global_move
-from jaxvfi.flow.recovery import recover_lost_motion
+from jaxvfi.flow.recovery import match_blocks
 from jaxvfi.flow.settings import FlowSettings
 
 # OpenCV's pyramid needs a few patches along each side.
@@ -34,14 +34,12 @@ def _uniform(move: np.ndarray | None, like: np.ndarray, scale: float) -> np.ndar
 def _recovered(
     first: np.ndarray, last: np.ndarray, move: np.ndarray | None, settings: FlowSettings
 ) -> np.ndarray:
-    """A quick flow with what it lost put back. DIS tries it at every level, beside its own."""
+    """A quick flow, corrected by block matching. DIS tries it at every level, beside its own."""
     halves = [
         cv2.resize(image, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA) for image in (first, last)
     ]
     flow = _calculate(halves[0], halves[1], _QUICK, _uniform(move, halves[0], 0.5))
-    flow = recover_lost_motion(
-        halves[0], halves[1], flow, settings.dis_recovery_radius, bool(settings.match_reach)
-    )
+    flow = match_blocks(halves[0], halves[1], flow, settings.dis_recovery_radius, bool(settings.match_reach))
     return cv2.resize(2 * flow, first.shape[::-1])
 
 

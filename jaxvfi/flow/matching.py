@@ -1,4 +1,4 @@
-"""Wide-range matching of what a flow leaves unexplained.
+"""Wide-range patch matching on a flow's residual.
 
 A coarse-to-fine flow loses things that move further than their own size, and can lock on to a repeating
 pattern a period off. Both leave a residual in each frame. Patches of the one residual are compared with

@@ -1,4 +1,4 @@
-"""Finding things that a coarse-to-fine flow has lost: those that move further than their own size.
+"""Block matching, for objects that move further than their own size, which a coarse-to-fine flow misses.
 
 Where the flow explains a block badly, every displacement within a radius is tried. A match replaces the flow
 only if it is better, has no close rival, and is found again when searched for backwards.
@@ -15,7 +15,7 @@ Corners = Int[np.ndarray, "n 2"]
 """The row and column of each block's top left pixel."""
 
 _BLOCK, _STRIDE = 8, 4
-_MOST_SEARCHED, _THRIFTY_SHARE = 1 / 6, 1 / 16
+_MOST_SEARCHED, _SPARSE_SHARE = 1 / 6, 1 / 16
 """The share of blocks."""
 # Errors are mean absolute differences, in 8-bit levels.
 _SUSPECT_ERROR = 8
@@ -29,13 +29,13 @@ _NEAR = 2
 _SMOOTHING = 0.7
 
 
-def recover_lost_motion(first: Grey, last: Grey, flow: Flow, radius: int, is_thrifty: bool = False) -> Flow:
-    """`is_thrifty` searches for fewer blocks, and for no straight edge, along which any move matches."""
+def match_blocks(first: Grey, last: Grey, flow: Flow, radius: int, is_sparse: bool = False) -> Flow:
+    """`is_sparse` searches for fewer blocks, and for no straight edge, along which any move matches."""
     first, last = (cv2.GaussianBlur(image, (0, 0), _SMOOTHING) for image in (first, last))
     corners, errors = _suspects(first, last, flow)
-    if is_thrifty:
+    if is_sparse:
         kept = np.flatnonzero(~_is_straight(first)[*corners.T])[
-            : int(_THRIFTY_SHARE * first.size / _STRIDE**2)
+            : int(_SPARSE_SHARE * first.size / _STRIDE**2)
         ]
         corners, errors = corners[kept], errors[kept]
     if not len(corners):

@@ -18,20 +18,24 @@ class FlowSettings:
     dis_patch_stride: int = 4
     dis_descent_steps: int = 16
     dis_refinement_steps: int = 5
-    hasty_when_large: bool = False
-    """Frames of over `small_pixels` get sparser DIS patches and fewer steps of descent."""
+    large_patch_stride: int = 0
+    """`dis_patch_stride` for frames of over `small_pixels`; 0 leaves it as it is."""
+    large_descent_steps: int = 0
+    """The same for `dis_descent_steps`."""
     dis_recovery_radius: int = 0
-    """How far to search for small, fast things that DIS has lost, in pairs of its pixels; 0 is off."""
+    """The radius of block matching for small, fast objects, in pairs of DIS's pixels; 0 is off."""
     dis_global_seed: bool = False
     """DIS also tries the move that most of the picture shares."""
     match_reach: int = 0
-    """How far to match what the flow leaves unexplained, in pixels of the shrunken frames; 0 is off."""
+    """The radius of patch matching on the flow's residual, in pixels of the shrunken frames; 0 is off."""
     farneback_iterations: int = 5
     farneback_sigma: float = 1.5
 
     def __post_init__(self) -> None:
         if not 1 <= self.dis_patch_stride < 8:
             raise UserError(f"dis_patch_stride must be from 1 to 7, not {self.dis_patch_stride}.")
+        if not 0 <= self.large_patch_stride < 8 or self.large_descent_steps < 0:
+            raise UserError("large_patch_stride must be from 0 to 7, and large_descent_steps 0 or more.")
         if not 0 <= self.dis_recovery_radius <= 32:
             raise UserError(f"dis_recovery_radius must be from 0 to 32, not {self.dis_recovery_radius}.")
         if not 0 <= self.match_reach <= 256:
@@ -46,9 +50,13 @@ class FlowSettings:
 
     def for_size(self, height: int, width: int) -> "FlowSettings":
         """What the method is given for such frames."""
-        if self.hasty_when_large and self._is_large(height, width):
-            return replace(self, dis_patch_stride=5, dis_descent_steps=8)
-        return self
+        if not self._is_large(height, width):
+            return self
+        return replace(
+            self,
+            dis_patch_stride=self.large_patch_stride or self.dis_patch_stride,
+            dis_descent_steps=self.large_descent_steps or self.dis_descent_steps,
+        )
 
     def _is_large(self, height: int, width: int) -> bool:
         return 0 < self.small_pixels < height * width

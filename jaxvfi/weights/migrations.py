@@ -10,6 +10,11 @@ from typing import Any
 _Table = dict[str, Any]
 
 _EARLIER_SWIFT = {"reaches": [3, 10], "splats": False, "keeps_detail": False, "avoids_overlays": False}
+_SWIFT_NAMES = {
+    "polish_depth": "refinement_depth",
+    "polish_context": "refinement_widths",
+    "polish_hedges": "refinement_alternatives",
+}
 _EARLIER_SWIFT_FLOW = {
     "min_shrink": 2,
     "dis_patch_stride": 4,
@@ -22,7 +27,12 @@ _EARLIER_SWIFT_FLOW = {
 
 
 def migrated(settings: Mapping[str, Any]) -> _Table:
-    return _BY_KIND.get(str(settings.get("kind")), dict)(dict(settings))
+    table = _BY_KIND.get(str(settings.get("kind")), dict)(dict(settings))
+    if isinstance(flow := table.get("flow"), Mapping) and "hasty_when_large" in flow:
+        table["flow"] = flow = dict(flow)
+        stride, steps = (5, 8) if flow.pop("hasty_when_large") else (0, 0)
+        flow |= {"large_patch_stride": stride, "large_descent_steps": steps}
+    return table
 
 
 def _eanet(settings: _Table) -> _Table:
@@ -38,6 +48,7 @@ def _fusion(settings: _Table) -> _Table:
 
 
 def _swift(settings: _Table) -> _Table:
+    settings = {_SWIFT_NAMES.get(name, name): value for name, value in settings.items()}
     flow = settings.get("flow", {})
     if "splats" in settings or not isinstance(flow, Mapping):
         return settings

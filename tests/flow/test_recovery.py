@@ -3,7 +3,7 @@ import pytest
 
 from jaxvfi import UserError
 from jaxvfi.flow.estimate import luma, one_way_flow
-from jaxvfi.flow.recovery import recover_lost_motion
+from jaxvfi.flow.recovery import match_blocks
 from jaxvfi.flow.settings import FlowSettings
 from tests.pictures import panning, texture
 
@@ -34,7 +34,7 @@ def test_a_pan_is_left_as_it_is_even_where_the_picture_is_flat():
 
 def test_a_repeating_pattern_is_too_ambiguous_to_be_matched():
     stripes = np.tile(np.uint8([0, 0, 0, 200, 200, 200]), (48, 12))
-    flow = recover_lost_motion(stripes, np.roll(stripes, 3, axis=1), np.zeros((48, 72, 2), np.float32), 12)
+    flow = match_blocks(stripes, np.roll(stripes, 3, axis=1), np.zeros((48, 72, 2), np.float32), 12)
     assert not flow[:, 16:-16].any()
 
 

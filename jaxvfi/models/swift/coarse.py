@@ -13,7 +13,7 @@ from jaxvfi.models.layers import Features
 from jaxvfi.models.swift import cues
 from jaxvfi.models.swift.cues import PairCues, Plane, Velocity
 from jaxvfi.models.swift.layers import Expand, Head, Hourglass
-from jaxvfi.models.swift.placing import Placed, place
+from jaxvfi.models.swift.splatting import Splatted, splat_to
 from jaxvfi.ops.channels import join, planes
 from jaxvfi.ops.motion import velocities_at
 from jaxvfi.ops.stencils import cross, smooth
@@ -41,7 +41,7 @@ class CoarseStage(nn.Module):
 
     @nn.compact
     def __call__(self, pair: PairCues, t: Times) -> Choice:
-        candidates, placed = self._candidates(pair, t)
+        candidates, splatted = self._candidates(pair, t)
         first, size = candidates[0], pair.coarse[0].shape[1:3]
         # Standing still is the last candidate, and needs no warp.
         moved = [cues.meet(pair.coarse, velocity, t) for velocity in candidates[:-1]]
@@ -63,16 +63,18 @@ class CoarseStage(nn.Module):
             *cues.visibility(pair, first, t),
             cues.time_plane(t, first_cost),
         )
-        signs = join(*(sign for side in placed for sign in side.signs)) if placed else None
+        signs = join(*(sign for side in splatted for sign in side.signs)) if splatted else None
         features = Hourglass(self.widths, self.depths, 2, self.dtype, name="trunk")(evidence, signs)
-        outputs = Head(len(costs) + (6 if placed else 4), self.dtype, name="head")(features, size)
+        outputs = Head(len(costs) + (6 if splatted else 4), self.dtype, name="head")(features, size)
         votes, (dx, dy, step_gain, preference, *manner) = outputs[: len(costs)], outputs[len(costs) :]
-        for index, side in enumerate(placed, _FAVOURITES):
+        for index, side in enumerate(splatted, _FAVOURITES):
             votes[index] += 2 * jnp.maximum(side.salience - 0.5, 0)
         logits = self._logits(costs, votes)
         shares = _softmax(logits)
         chosen = (
-            _decide(candidates, logits, shares, placed, *manner) if placed else _mixture(candidates, shares)
+            _decide(candidates, logits, shares, splatted, *manner)
+            if splatted
+            else _mixture(candidates, shares)
         )
         velocity = [chosen[axis] + d / 2 + step_gain * step[axis] for axis, d in enumerate((dx, dy))]
         options = (
@@ -83,17 +85,17 @@ class CoarseStage(nn.Module):
         return Choice(velocity, 2 * preference, handover, tuple(options))
 
     @nn.nowrap
-    def _candidates(self, pair: PairCues, t: Times) -> tuple[list[Velocity], list[Placed]]:
+    def _candidates(self, pair: PairCues, t: Times) -> tuple[list[Velocity], list[Splatted]]:
         from_first, from_last = velocities_at(pair.flow, t)
         mean = (1 - t) * from_first + t * from_last
-        placed, each_frames = [], [track[..., :2] for track in pair.tracks]
+        splatted, each_frames = [], [track[..., :2] for track in pair.tracks]
         if pair.saliences:
-            placed = list(map(place, pair.tracks, pair.saliences, (t, t - 1), (from_last, from_first)))
-            each_frames = [side.velocity for side in placed]
+            splatted = list(map(splat_to, pair.tracks, pair.saliences, (t, t - 1), (from_last, from_first)))
+            each_frames = [side.velocity for side in splatted]
         # Flow bleeds across an object's outline; the right vector is then found a little way off.
         nearby = [velocity for reach in self.reaches for velocity in cross(mean, reach)]
         fields = [mean, from_first, from_last, *each_frames, *nearby, jnp.zeros_like(mean)]
-        return [planes(field) for field in fields], placed
+        return [planes(field) for field in fields], splatted
 
     @nn.nowrap
     def _logits(self, costs: list[Plane], votes: list[Plane]) -> list[Plane]:
@@ -109,7 +111,7 @@ def _decide(
     candidates: list[Velocity],
     logits: list[Plane],
     shares: list[Plane],
-    placed: list[Placed],
+    splatted: list[Splatted],
     resolve: Plane,
     smoothness: Plane,
 ) -> Velocity:
@@ -121,7 +123,7 @@ def _decide(
         jnp.asarray(
             sum(
                 share * jnp.clip(1.5 * side.salience - 0.5, 0, 1)
-                for share, side in zip(shares[_FAVOURITES:], placed, strict=False)
+                for share, side in zip(shares[_FAVOURITES:], splatted, strict=False)
             )
         )
     )

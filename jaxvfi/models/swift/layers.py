@@ -15,7 +15,7 @@ def _activate(x: Array) -> Array:
 
 
 def _cell_product(x: Features, kernel: Array, *_: Any, **__: Any) -> Features:
-    """A convolution whose stride is its size, as a matrix product: 2 or 3 times faster on a CPU."""
+    """A convolution whose stride is its size is a matrix product on cells of pixels."""
     side, (batch, height, width, channels) = len(kernel), x.shape
     x = jnp.pad(x, ((0, 0), (0, -height % side), (0, -width % side), (0, 0)))
     cells = x.reshape(batch, -1, side, x.shape[2] // side, side * channels)
@@ -36,7 +36,7 @@ class Hourglass(nn.Module):
 
     @nn.compact
     def __call__(self, x: Features, optional: Features | None = None) -> Features:
-        """The weights on `optional` start at zero, so a network trained without it can be given it."""
+        """`optional` holds the cues that a setting, such as `splats`, adds to `x`."""
         width = self.widths[0]
 
         def refine(x: Features, name: str) -> Features:

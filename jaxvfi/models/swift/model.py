@@ -16,10 +16,13 @@ from jaxvfi.models.swift.coarse import CoarseStage
 from jaxvfi.models.swift.cues import PairCues, grey, pair_cues
 from jaxvfi.models.swift.detail import detail_level
 from jaxvfi.models.swift.fine import FineStage
-from jaxvfi.models.swift.placing import salience
-from jaxvfi.models.swift.polish import Polish
+from jaxvfi.models.swift.refinement import Refinement
 from jaxvfi.models.swift.render import render, render_softly
+from jaxvfi.models.swift.splatting import salience
 from jaxvfi.ops.resize import average_pool
+
+_STORED_NAME = "polish"
+"""Of the refinement's parameters, in weights and checkpoints."""
 
 
 class Swift(Model):
@@ -48,18 +51,18 @@ class Swift(Model):
     fine_depth: int = 2
     avoids_overlays: bool = True
     """Extra cues keep still things, such as captions, in place and out of what moves behind them."""
-    polish_depth: int = 0
+    refinement_depth: int = 0
     """Layers of a last stage for small frames, whose flow is at half resolution. 0 leaves it out."""
-    polish_context: tuple[int, ...] = ()
-    """Channels at each further halving inside the polish."""
-    polish_hedges: bool = False
-    """The polish may also mix in the frame a little earlier or later, and the unmoved sources."""
+    refinement_widths: tuple[int, ...] = ()
+    """Channels at each further halving inside the refinement."""
+    refinement_alternatives: bool = False
+    """The refinement may also mix in the frame a little earlier or later, and the unmoved sources."""
 
     def __post_init__(self) -> None:
         if not 0 < len(self.coarse_widths) == len(self.coarse_depths):
             raise UserError("coarse_widths and coarse_depths need one entry each for every level.")
-        if self.polish_depth and self.keeps_detail:
-            raise UserError("polish_depth needs keeps_detail = false, as in the config swift_psnr.")
+        if self.refinement_depth and self.keeps_detail:
+            raise UserError("refinement_depth needs keeps_detail = false, as in the config swift_psnr.")
         super().__post_init__()
 
     @property
@@ -89,13 +92,13 @@ class Swift(Model):
     ) -> Prediction:
         coarse = CoarseStage(self.coarse_widths, self.coarse_depths, self.reaches, self.dtype, name="coarse")
         fine = FineStage(self.fine_width, self.fine_depth, self.avoids_overlays, self.dtype, name="fine")
-        polish = Polish(
+        refinement = Refinement(
             self.fine_width,
-            self.polish_depth,
-            self.polish_context,
-            self.polish_hedges,
+            self.refinement_depth,
+            self.refinement_widths,
+            self.refinement_alternatives,
             self.dtype,
-            name="polish",
+            name=_STORED_NAME,
         )
 
         def predict(pair: PairCues) -> Prediction:
@@ -105,11 +108,11 @@ class Swift(Model):
             if self.keeps_detail:
                 made = render(frame0, frame1, recipe, t, pair)
             else:
-                polishes = self.polish_depth and not enlarged
+                refines = self.refinement_depth and not enlarged
                 # Not in training, which would learn to undo it.
                 favours_still = self.avoids_overlays and not train
                 made = render_softly(
-                    frame0, frame1, recipe, t, pair, polish if polishes else None, favours_still
+                    frame0, frame1, recipe, t, pair, refinement if refines else None, favours_still
                 )
             return replace(made, stage_flows=(made.flow,), candidates=choice.candidates if train else ())
 

@@ -8,7 +8,7 @@ from jaxvfi.models.contract import Frames, Prediction, Times
 from jaxvfi.models.layers import Features
 from jaxvfi.models.swift.cues import PairCues, Plane, grey
 from jaxvfi.models.swift.detail import missing_detail
-from jaxvfi.models.swift.polish import Draft, Polish
+from jaxvfi.models.swift.refinement import Draft, Refinement
 from jaxvfi.ops.chroma import share_colour
 from jaxvfi.ops.resize import average_pool, enlarge
 from jaxvfi.ops.sampling import Kernel
@@ -36,7 +36,7 @@ class Recipe:
     filters: list[Plane]
     """For `render_softly`: how much more to sharpen, and how much of the two finest bands to remove."""
     features: Features
-    """What the fine stage decided from, for the polish."""
+    """What the fine stage decided from, for the refinement."""
     details: tuple[Plane, ...]
     """For `render`: how much fine detail each frame has at a pixel's source, on a grid twice as coarse."""
 
@@ -64,27 +64,27 @@ def render_softly(
     recipe: Recipe,
     t: Times,
     pair: PairCues,
-    polish: Polish | None,
+    refinement: Refinement | None,
     favours_still: bool,
 ) -> Prediction:
     """A frame with the least squared error. `favours_still` raises the odds that an unchanged pixel stays."""
     factor = frame0.shape[1] // recipe.mask.shape[1]
     parts, mask = _at_full_size(recipe, frame0)
     flow = jnp.concatenate(parts, axis=-1)
-    warped = _warped(frame0, frame1, parts, "cubic" if polish else "linear")
+    warped = _warped(frame0, frame1, parts, "cubic" if refinement else "linear")
     blend = _blend(warped, mask)
 
     brightness = grey(blend)
-    sharpness = recipe.filters[0] + (0 if polish else _USUAL_SHARPNESS)
+    sharpness = recipe.filters[0] + (0 if refinement else _USUAL_SHARPNESS)
     softness = [4 * t * (1 - t) * band for band in recipe.filters[1:]]
     sharpening = enlarge(sharpness, factor) * _sampling_loss(brightness, parts, mask)
     softening = enlarge(_softening(average_pool(brightness, factor), softness), factor)
     detail = sharpening + softening
-    if polish:
+    if refinement:
         draft = Draft(blend + detail, warped[0] - warped[1], (frame0, frame1), flow)
-        moving = share_colour(polish(draft, recipe.features, t), pair.blockiness)
+        moving = share_colour(refinement(draft, recipe.features, t), pair.blockiness)
     else:
-        # The detail is grey, so it may come last, which saves a pass over the frame.
+        # The detail is grey, so it may come last.
         moving = share_colour(blend, pair.blockiness) + detail
 
     doubt = jnp.where(favours_still & (pair.change == 0), _QUANTUM / _FAVOURED_ODDS, _QUANTUM)

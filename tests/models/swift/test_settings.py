@@ -11,25 +11,25 @@ from jaxvfi.models.swift import Swift
 from tests.pictures import panning
 
 
-def test_the_polish_that_training_uses_exists_however_coarse_the_flow():
+def test_the_refinement_that_training_uses_exists_however_coarse_the_flow():
     assert (
         "polish"
-        in variable_shapes(Swift(flow=FlowSettings(min_shrink=4), polish_depth=1, keeps_detail=False))[
+        in variable_shapes(Swift(flow=FlowSettings(min_shrink=4), refinement_depth=1, keeps_detail=False))[
             "params"
         ]
     )
 
 
-def test_a_polish_that_would_not_run_is_refused():
+def test_a_refinement_that_would_not_run_is_refused():
     with pytest.raises(UserError, match="keeps_detail"):
-        Swift(polish_depth=1)
+        Swift(refinement_depth=1)
 
 
-def test_only_large_frames_get_the_hastier_flow():
-    careful = FlowSettings(min_shrink=2, small_pixels=20_000, dis_patch_stride=3)
-    hasty = replace(careful, hasty_when_large=True)
+def test_only_large_frames_get_the_sparser_flow():
+    dense = FlowSettings(min_shrink=2, small_pixels=20_000, dis_patch_stride=3)
+    sparse = replace(dense, large_patch_stride=5, large_descent_steps=8)
     small, large = ([luma(frame) for frame in panning(128, width, [0, 8])] for width in (128, 256))
-    np.testing.assert_array_equal(pair_flow(*small, hasty), pair_flow(*small, careful))
-    flow = pair_flow(*large, hasty)
-    assert not np.array_equal(flow, pair_flow(*large, careful))
+    np.testing.assert_array_equal(pair_flow(*small, sparse), pair_flow(*small, dense))
+    flow = pair_flow(*large, sparse)
+    assert not np.array_equal(flow, pair_flow(*large, dense))
     np.testing.assert_allclose(abs(np.median(flow, axis=(0, 1))), [8, 0, 8, 0], atol=0.2)

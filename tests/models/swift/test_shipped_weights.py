@@ -39,7 +39,7 @@ def test_it_beats_plain_flow_on_footage_that_it_was_not_trained_on(swift):
     def score(model):
         return np.mean([psnr(model(frames[i], frames[i + 2]), frames[i + 1]) for i in range(0, 56, 4)])
 
-    # Frames this small are where `swift-psnr` has its finer flow and its polish.
+    # Frames this small are where `swift-psnr` has its finer flow and its refinement.
     assert score(swift) > score(jaxvfi.load("dis")) + {"swift": 0.1, "swift-psnr": 0.5}[swift.name]
 
 

@@ -24,7 +24,7 @@ _USUAL_ERROR = 0.1
 _MOST_SALIENCE = 4
 
 
-class Placed(NamedTuple):
+class Splatted(NamedTuple):
     """What one frame's pixels bring to each place at time t."""
 
     velocity: Float[Array, "b h w 2"]
@@ -54,14 +54,14 @@ def _around(plane: Plane) -> Plane:
     return (jnp.maximum(*lows) + jnp.minimum(*highs)) / 2
 
 
-def place(track: Track, salience: Plane, share: Times, elsewhere: Float[Array, "b h w 2"]) -> Placed:
+def splat_to(track: Track, salience: Plane, share: Times, elsewhere: Float[Array, "b h w 2"]) -> Splatted:
     """Move a frame's pixels by `share` of their velocity. Holes take the velocity `elsewhere`."""
     exact = splat.splat(share * track[..., :2], 0.5 + salience / (2 * _MOST_SALIENCE))
     wide = splat.dilate(exact)
     velocity, doubts = jnp.split(splat.carried(wide, track), 2, axis=-1)
     front = splat.carried(wide, salience)
     own = jnp.where(splat.landed(exact), splat.carried(exact, salience), -2)
-    return Placed(
+    return Splatted(
         jnp.where(splat.landed(wide), velocity, elsewhere),
         front,
         [*jnp.split(doubts, 2, axis=-1), 2 * front, 2 * own],

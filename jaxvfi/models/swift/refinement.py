@@ -18,7 +18,7 @@ from jaxvfi.ops.warp import warp
 
 # How far along its path, as a share of the whole move, a thing may be from where uniform motion puts it.
 _TIMING_DOUBT = 0.15
-_CONTEXT_DEPTH = 2
+_INNER_DEPTH = 2
 
 _Terms = list[list[Plane]]
 """Changes that the network may make to a pixel, each as its red, green and blue."""
@@ -35,11 +35,11 @@ class Draft:
     flow: Float[Array, "b h w 4"]
 
 
-class Polish(nn.Module):
+class Refinement(nn.Module):
     width: int
     depth: int
-    context: tuple[int, ...]
-    hedges: bool
+    inner_widths: tuple[int, ...]
+    alternatives: bool
     dtype: Any
 
     @nn.compact
@@ -54,11 +54,14 @@ class Polish(nn.Module):
             for difference, around in zip(mismatch, steps, strict=True)
             for x in (30 * difference, 8 * jnp.asarray(sum(around)))
         ]
-        if self.hedges:
-            hedges, signs = _hedges(draft, colours, mismatch)
-            terms, details = terms + hedges, details + signs
+        if self.alternatives:
+            alternatives, signs = _alternatives(draft, colours, mismatch)
+            terms, details = terms + alternatives, details + signs
         evidence = join(*(phase for detail in details for phase in phases(detail)), features)
-        widths, depths = (self.width, *self.context), (self.depth, *[_CONTEXT_DEPTH] * len(self.context))
+        widths, depths = (
+            (self.width, *self.inner_widths),
+            (self.depth, *[_INNER_DEPTH] * len(self.inner_widths)),
+        )
         features = Hourglass(widths, depths, 1, self.dtype, name="trunk")(evidence)
         outputs = Head(len(terms) + 3, self.dtype, name="head")(features, frame.shape[1:3])
         gains, residuals = outputs[:-3], outputs[-3:]
@@ -69,7 +72,7 @@ class Polish(nn.Module):
         return frame + 4 * t * (1 - t) * join(*changes)
 
 
-def _hedges(draft: Draft, colours: list[Plane], mismatch: list[Plane]) -> tuple[_Terms, list[Plane]]:
+def _alternatives(draft: Draft, colours: list[Plane], mismatch: list[Plane]) -> tuple[_Terms, list[Plane]]:
     """Steps to a slightly later and earlier frame and to each source, and signs of whether to take them."""
     velocity = draft.flow[..., 2:] - draft.flow[..., :2]
     others = [*(warp(draft.frame, sign * _TIMING_DOUBT * velocity) for sign in (-1, 1)), *draft.sources]
