@@ -9,7 +9,8 @@ from jaxtyping import Array, Float
 from jaxvfi.ops.channels import spread
 from jaxvfi.ops.convolution import convolve
 
-Features = Float[Array, "b h w c"]
+Features = Float[Array, "b _h _w _c"]
+"""A layer may change any size but the batch's."""
 
 
 class Conv(nn.Module):

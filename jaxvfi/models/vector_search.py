@@ -10,8 +10,8 @@ from jaxvfi.ops.resize import average_pool
 from jaxvfi.ops.stencils import cross, shift
 from jaxvfi.ops.warp import warp
 
-Grey = Float[Array, "b h w 1"]
-Flow = Float[Array, "b h w 2"]
+Grey = Float[Array, "b h_flow w_flow 1"]
+Flow = Float[Array, "b h_flow w_flow 2"]
 """From the midpoint to frame 0, in pixels of its own grid."""
 
 _WINDOW = range(-2, 3)
@@ -35,7 +35,7 @@ def search_vectors(
     return flow
 
 
-def _best_matching(grey0: Grey, grey1: Grey, candidates: Float[Array, "n b h w 2"]) -> Flow:
+def _best_matching(grey0: Grey, grey1: Grey, candidates: Float[Array, "n b h_flow w_flow 2"]) -> Flow:
     """The mean of the candidates, weighted steeply by how alike the frames look along each."""
 
     def mismatch(flow: Flow) -> Grey:

@@ -83,7 +83,7 @@ def _lead_over_neighbours(magnitude: Plane, dx: Plane, dy: Plane) -> Plane:
 def _link(weak: Bool[Array, "b h w"], strong: Bool[Array, "b h w"], steps: int) -> Bool[Array, "b h w"]:
     """Hysteresis: the pixels that touch a chain of weak edges with a strong one in it."""
 
-    def spread(_: int, linked: Array) -> Array:
+    def spread(_: Array, linked: Array) -> Array:
         padded = jnp.pad(linked & weak, ((0, 0), (1, 1), (1, 1)))
         rows = padded[:, :-2] | padded[:, 1:-1] | padded[:, 2:]
         return rows[:, :, :-2] | rows[:, :, 1:-1] | rows[:, :, 2:]

@@ -2,11 +2,11 @@
 
 import jax.numpy as jnp
 from jax import lax
-from jaxtyping import Array, Float
+from jaxtyping import Array, Real
 
 from jaxvfi.ops.forms import Op
 
-Image = Float[Array, "b h w c"]
+Image = Real[Array, "b h w c"]
 
 
 @Op

@@ -16,7 +16,9 @@ from jaxvfi.ops.resize import average_pool
 from jaxvfi.ops.stencils import cross, smooth
 from jaxvfi.ops.warp import outside, warp, warp_by
 
-Plane = Float[Array, "b h w 1"]
+Plane = Float[Array, "b _h _w 1"]
+"""On any of swift's grids."""
+Picture = Float[Array, "b _h _w 3"]
 Velocity = list[Plane]
 
 # A change of two 8-bit levels, squared.
@@ -27,7 +29,7 @@ _SLIGHT_CHANGE = 6e-5
 class PairCues:
     """Everything that does not depend on t. Each field holds frame 0's, then frame 1's."""
 
-    fine: tuple[Frames, Frames]
+    fine: tuple[Picture, Picture]
     """The frames at twice the resolution of the host flow."""
     coarse: tuple[Frames, Frames]
     """The frames at the resolution of the host flow."""
@@ -138,7 +140,7 @@ def beyond(x: Plane, y: Plane, share: Times) -> Plane:
 
 
 def overlays(
-    pair: PairCues, moved: tuple[Frames, Frames], velocity: Velocity, t: Times
+    pair: PairCues, moved: tuple[Picture, Picture], velocity: Velocity, t: Times
 ) -> tuple[Float[Array, "b h w 6"], Plane]:
     """Signs of still things before a moving ground, and how much more they cover frame 1's source than 0's.
 
