@@ -67,6 +67,8 @@ def main(words: list[str] | None = None) -> int:
     records, failures = [], 0
     with tempfile.TemporaryDirectory() as folder:
         os.environ["JAXVFI_CACHE"] = folder
+        if os.environ.pop("PYTHONDONTWRITEBYTECODE", ""):  # Or each start would compile JAX's source.
+            os.environ["PYTHONPYCACHEPREFIX"] = str(Path(folder) / "bytecode")
         choices = arguments.model, arguments.size, arguments.frames, arguments.batch_size, arguments.crop
         settings = Settings(arguments.video.resolve(), Path(folder), *choices)
         (product,) = measure(Case("", {"": work("calls.matrix_product", 2048)}), arguments.repeats)
