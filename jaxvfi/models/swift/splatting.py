@@ -39,7 +39,8 @@ def salience(source: Frames, target: Frames, track: Track, direction: int) -> Pl
     Ground that gets covered is explained badly by the motion around it too, but it does not stand out.
     """
     *velocity, colour_doubt, motion_doubt = planes(track)
-    as_ground = distance(source, warp_by(target, *(direction * _around(part) for part in velocity)))
+    x, y = (direction * _around(part) for part in velocity)
+    as_ground = distance(source, warp_by(target, x, y))
     contrast = sum(jnp.abs(colour - _around(colour)) for colour in planes(source)) / 3
     without = jnp.minimum(as_ground, contrast)
     gain = jnp.log((without + _USUAL_ERROR) / (jnp.exp(colour_doubt - 3.5) + _USUAL_ERROR))
