@@ -66,7 +66,7 @@ def main(argv: Sequence[str] | None = None) -> int:
             return 0
         with _jax_set_up() if getattr(command, "NEEDS_JAX", True) else nullcontext():
             if not hasattr(command, "prepare"):  # Those that train must first join the other hosts.
-                import_code(arguments.imports)
+                import_code(vars(arguments).pop("imports"))
             return command.run(arguments) or 0
     except UserError as error:
         print(f"error: {error}", file=sys.stderr)
