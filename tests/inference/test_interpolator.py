@@ -67,6 +67,12 @@ def test_several_times_give_the_frames_of_single_calls_in_order():
         model(*frames, [0.5, 2])
 
 
+def test_equal_frames_need_no_flow(monkeypatch):
+    monkeypatch.delattr("jaxvfi.inference.pair.pair_flow")
+    frame = flat(9, np.uint8)
+    np.testing.assert_array_equal(jaxvfi.load("dis")(frame, frame.copy()), frame)
+
+
 def test_a_midpoint_only_model_bisects():
     model = jaxvfi.Interpolator(Midpoint(), {})
     times = [0.125, 1 / 3, 0.5, 0.9]

@@ -114,7 +114,17 @@ def test_two_runs_cannot_share_an_output(moving, tmp_path, capsys):
     assert len(frame_times(tmp_path / "out.mp4")) == 24
 
 
-def test_the_iterator_reads_little_ahead_and_stops_its_threads():
+def test_frames_made_side_by_side_are_those_made_one_by_one(monkeypatch):
+    def frames(cores):
+        monkeypatch.setattr("cv2.getNumberOfCPUs", lambda: cores)
+        return [frame for _, frame in interpolate_frames(squares(range(0, 48, 6)), model="dis", slowmo=3)]
+
+    np.testing.assert_array_equal(frames(16), frames(1))
+
+
+@pytest.mark.parametrize("cores", [1, 64])
+def test_the_iterator_reads_little_ahead_and_stops_its_threads(cores, monkeypatch):
+    monkeypatch.setattr("cv2.getNumberOfCPUs", lambda: cores)
     taken, threads = itertools.count(), threading.active_count()
     endless = (squares([next(taken) % 50])[0] for _ in itertools.count())
     frames = interpolate_frames(endless, model="blend")

@@ -76,6 +76,8 @@ def _side_by_side(models: list[Interpolator], pixels: int) -> tuple[int, int]:
     """
     cores, is_cpu = cv2.getNumberOfCPUs(), models[0].device.platform == "cpu"
     most = _MOST_FRAMES_ON_A_CPU if is_cpu else _MOST_FRAMES_ON_AN_ACCELERATOR
+    if models[0].module.midpoint_only:  # Bisection repeats work unless a pair's times come in order.
+        most = 1
     frames = min(cores, cores * _PIXELS_PER_CORE // pixels) // len(models)
     return max(len(models), min(cores // 2, _MOST_FLOWS)), max(1, min(frames, most))
 
