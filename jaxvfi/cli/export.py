@@ -26,7 +26,6 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(arguments: Namespace) -> None:
     from jaxvfi.cli.console import console, console_reporter
     from jaxvfi.inference.loading import load
-    from jaxvfi.inspection.onnx_export import export_onnx, export_onnx_for_any_size
     from jaxvfi.inspection.standalone import describe_program, export_program
     from jaxvfi.weights.file import save_weights
     from jaxvfi.weights.sources import DEFAULT_MODEL
@@ -46,6 +45,8 @@ def run(arguments: Namespace) -> None:
 
     model, sides = load(arguments.model or DEFAULT_MODEL), (int(size[2]), int(size[1]))
     if path.suffix.lower() == ".onnx":
+        from jaxvfi.inspection.onnx_export import export_onnx, export_onnx_for_any_size
+
         with console_reporter() as reporter:
             reporter.say(f"Converting {model.name}.")
             general = None if arguments.size else export_onnx_for_any_size(model, reporter)

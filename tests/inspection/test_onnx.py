@@ -31,7 +31,7 @@ def test_onnx_runtime_matches_within_one_level_on_real_frames(name, tmp_path):
     if name in SMALL:
         module, source = build_model({"kind": name, **SMALL[name]}), tmp_path / "model.safetensors"
         save_weights(source, module, random_variables(module))
-    model = jaxvfi.load(source)
+    model = jaxvfi.load(source, precision="highest")  # As the export does, so that it compiles once.
     sizes = [(75, 109), (128, 64)] if name == "eanet" else [(75, 109)]
     assert (
         main(["export", "--model", str(source), "-o", path, *["--size", "109x75"] * (len(sizes) == 1)]) == 0

@@ -3,6 +3,7 @@
 import errno
 import json
 import shutil
+from functools import cache
 
 import filelock
 import numpy as np
@@ -15,6 +16,7 @@ from jaxvfi.evaluation.metrics import psnr
 from jaxvfi.images import read_image
 from jaxvfi.reporting import SILENT
 from jaxvfi.training import loop
+from jaxvfi.training.losses.objective import check_losses
 from jaxvfi.training.placement import Placement
 from jaxvfi.training.run import open_data
 from jaxvfi.training.stepper import Stepper
@@ -30,6 +32,8 @@ def compile_once(unbroken):
     step = Placement.of(RunDirectory(unbroken).stored_config()).compile_step()
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(Placement, "compile_step", lambda self: step)
+        patch.setattr("jaxvfi.training.run.code_digest", lambda config: RunDirectory(unbroken).read_code())
+        patch.setattr("jaxvfi.training.run.check_losses", cache(check_losses))
         yield
 
 
