@@ -10,7 +10,7 @@ import cv2
 import jax
 import numpy as np
 
-from jaxvfi.compiling import compiler_options
+from jaxvfi.compiling import built_for, compiler_options
 from jaxvfi.errors import UserError
 from jaxvfi.evaluation.frame_folders import distinct_folder_names
 from jaxvfi.evaluation.metrics import psnr
@@ -43,7 +43,8 @@ def model_panels(
             f"{model.name}: it predicts only the middle frame, so it can be inspected only at 0.5."
         )
     options = compiler_options(model.device.platform)
-    trace = jax.jit(partial(intermediates, model.module, layers=layers), compiler_options=options)
+    function = built_for(model.device.platform, partial(intermediates, model.module, layers=layers))
+    trace = jax.jit(function, compiler_options=options)
     named = jax.device_get(trace(model.variables, *model.inputs(frame0, frame1, t)))
     frame, flow, mask = (named.pop(name) for name in ("frame", "flow", "mask"))
     return prediction_panels(frame0, frame1, Prediction(frame, flow, mask, extras=_maps(named)), truth)

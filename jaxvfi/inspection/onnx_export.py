@@ -1,7 +1,10 @@
 """A model as an ONNX graph, weights included, by way of jax2onnx. Each graph is run before it is returned."""
 
+from collections.abc import Callable
+from importlib import import_module
 from importlib.util import find_spec
 from typing import Any
+from unittest.mock import patch
 
 import cv2
 import jax
@@ -14,6 +17,7 @@ from jaxvfi.inspection.standalone import argument_names, program_arguments, whol
 from jaxvfi.reporting import SILENT, Reporter
 
 _OPSET = 18
+_PLUGINS = tuple(f"jax2onnx.plugins.jax.{part}" for part in ("core", "lax", "numpy"))
 _TRIAL_SIZE = (75, 109)
 _STRAY_SHARE = 1e-3
 """Of a frame's values. Rounding can tip a model's hard choices, such as an edge or a motion, at a few."""
@@ -40,7 +44,8 @@ def export_onnx_for_any_size(model: Interpolator, reporter: Reporter = SILENT) -
     arguments = [frame, frame, *program_arguments(model, *_TRIAL_SIZE)[2:]]
     try:
         return _checked_graph(model, arguments, _TRIAL_SIZE, reporter)
-    except UserError:
+    except UserError as error:
+        reporter.say(f"A graph for any size failed. {error}")
         return None
 
 
@@ -53,7 +58,6 @@ def _checked_graph(
     model: Interpolator, arguments: list[Any], size: tuple[int, int], reporter: Reporter
 ) -> Any:
     import onnxruntime
-    from jax2onnx import to_onnx
 
     names, t = argument_names(model), 0.5 if model.module.midpoint_only else 0.3
     # An accelerator's rounded products would be mistaken for the graph's errors.
@@ -65,9 +69,7 @@ def _checked_graph(
     options.log_severity_level = 4  # Its errors are raised too.
     try:
         function = convertible(whole_function(model), arguments)
-        graph = to_onnx(
-            function, arguments, None, model.module.kind, _OPSET, input_names=names, output_names=["frame"]
-        )
+        graph = _convert(function, arguments, model.module.kind, names)
         session = onnxruntime.InferenceSession(graph.SerializeToString(), options, ["CPUExecutionProvider"])
         error = cv2.absdiff(session.run(None, {name: values[name] for name in names})[0], expected)
     except Exception as cause:  # Those of JAX, the converter and the runtime share no other base.
@@ -80,6 +82,21 @@ def _checked_graph(
         + (f" in all but {np.count_nonzero(error > 1)} of {error.size} values." if stray else ".")
     )
     return graph
+
+
+def _convert(function: Callable[..., Any], arguments: list[Any], kind: str, names: list[str]) -> Any:
+    """With only the plug-ins for JAX's primitives. Flax 0.12.8 breaks some of the others on JAX 0.12."""
+    from jax2onnx import to_onnx
+    from jax2onnx.plugins import plugin_system
+
+    with patch.object(plugin_system.logger, "disabled", True):
+        plugin_system.import_all_plugins()
+    # Otherwise only the first conversion of a process would fold constant indices.
+    vars(import_module("jax2onnx.plugins.jax.lax.gather"))["_CONST_HANDLERS_REGISTERED"] = False
+    plugins = plugin_system.PLUGIN_REGISTRY
+    kept = {name: plugin for name, plugin in plugins.items() if type(plugin).__module__.startswith(_PLUGINS)}
+    with patch.dict(plugins, kept, clear=True):
+        return to_onnx(function, arguments, None, kind, _OPSET, input_names=names, output_names=["frame"])
 
 
 def _moving(height: int, width: int) -> tuple[np.ndarray, np.ndarray]:
