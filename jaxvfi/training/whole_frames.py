@@ -36,7 +36,7 @@ class Gain:
     def __str__(self) -> str:
         digits = 2 if self.metric == "PSNR" else 4
         return (
-            f"On {self.frames} whole held-out frames the trained weights are {self.outcome}: {self.metric} "
+            f"On whole held-out frames ({self.frames}) the trained weights are {self.outcome}: {self.metric} "
             f"{self.start + self.change:.{digits}f} against {self.start:.{digits}f} at the start "
             f"({Difference(self.change, self.standard_error).text(digits)})."
         )

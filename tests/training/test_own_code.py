@@ -74,7 +74,7 @@ def test_a_fine_tune_on_a_list_says_whether_it_beat_its_start_on_whole_frames(tm
     assert (gain.start, gain.change, gain.standard_error) == pytest.approx(
         (start.psnr, expected.mean, expected.standard_error), abs=1e-4
     )
-    assert "On 3 whole held-out frames the trained weights are better" in str(tuned)
+    assert "On whole held-out frames (3) the trained weights are better" in str(tuned)
     assert train(tmp_path, **options, reporter=log).gain == gain and "Training '" not in log.text
     with pytest.raises(jaxvfi.UserError, match="the data has changed"):
         train(tmp_path, **options | {"data": TRIPLETS[8::-1]})
