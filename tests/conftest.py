@@ -1,6 +1,7 @@
 import os
 from pathlib import Path
 
+import jax
 import pytest
 
 from benchmarks.fetch_peers import PEERS, WHEELS
@@ -8,6 +9,16 @@ from jaxvfi import UserError
 from jaxvfi.weights.hub import vgg16
 
 SHARED_DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
+
+
+def pytest_configure(config):
+    """Compiling takes most of the time, so workers, their subprocesses and later runs share programs."""
+    if "JAX_COMPILATION_CACHE_DIR" not in os.environ and hasattr(config, "cache"):
+        folder = str(config.cache.mkdir("compiled"))
+        settings = {"jax_compilation_cache_dir": folder, "jax_persistent_cache_min_compile_time_secs": 0.1}
+        for name, value in settings.items():
+            jax.config.update(name, value)
+            os.environ[name.upper()] = str(value)
 
 
 @pytest.fixture(scope="session")

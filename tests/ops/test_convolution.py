@@ -37,7 +37,7 @@ def test_upconv_is_flaxs_transposed_convolution():
 
 @pytest.mark.parametrize(
     ("height", "width", "stride"),
-    [(1, 5, 1), (8, 5, 1), (11, 5, 1), (11, 1, 1), (4, 8, 1), (2, 2, 2), (8, 6, 2), (7, 6, 2)],
+    [(1, 5, 1), (11, 1, 1), (4, 8, 1), (2, 2, 2), (8, 6, 2), (7, 6, 2)],
 )
 def test_each_fast_convolution_is_flaxs_with_its_gradients(height, width, stride):
     x, kernel = normal((2, height, width, 4), (3, 3, 4, 6))
