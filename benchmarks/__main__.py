@@ -26,7 +26,7 @@ def parse_arguments(words: list[str] | None) -> argparse.Namespace:
     add("--model", nargs="+", default=[], help="models or config names, in place of each case's own")
     add("--size", nargs="+", default=[], help=f"{', '.join(SIZES)} or WxH, likewise")
     add("--frames", nargs="+", type=int, default=[], help="lengths of video, likewise")
-    add("--batch-size", type=int, default=2, help="of a train step (default: 2)")
+    add("--batch-size", type=int, default=4, help="of a train step (default: 4)")
     add("--crop", type=int, default=224, help="of a train step (default: 224)")
     add("--repeats", type=int, default=3, help="turns to take the median of (default: 3)")
     add("--peer-repeats", type=int, default=0, help="fewer turns for the peers of whole commands")

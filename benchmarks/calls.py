@@ -13,8 +13,8 @@ import numpy as np
 import jaxvfi
 from benchmarks.footage import Footage, warp_inputs
 from benchmarks.timing import Work, warm
-from jaxvfi.allocator import reusing_memory, use_one_heap
-from jaxvfi.compiling import COMPILER_OPTIONS
+from jaxvfi.allocator import use_one_heap
+from jaxvfi.compiling import COMPILER_OPTIONS, built_for
 from jaxvfi.inspection.layers import layer_table
 from jaxvfi.ops import warp as warping
 from jaxvfi.reporting import SILENT
@@ -27,8 +27,9 @@ from jaxvfi.weights.file import save_weights
 
 def _finished(function: Callable[..., Any], *arguments: Any) -> Callable[[], object]:
     use_one_heap()  # As `load` and the trainer do.
-    compiled, arguments = jax.jit(function, compiler_options=COMPILER_OPTIONS), jax.device_put(arguments)
-    return warm(reusing_memory(jax.devices()[0])(lambda: jax.block_until_ready(compiled(*arguments))))
+    compiled = jax.jit(built_for(jax.default_backend(), function), compiler_options=COMPILER_OPTIONS)
+    arguments = jax.device_put(arguments)
+    return warm(lambda: jax.block_until_ready(compiled(*arguments)))
 
 
 def matrix_product(side: int) -> Work:

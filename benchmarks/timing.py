@@ -9,6 +9,9 @@ from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import ExitStack
 from dataclasses import dataclass
+from types import SimpleNamespace
+
+from jaxvfi.allocator import reusing_memory
 
 _TURN_SECONDS = 1.0
 """Shorter work is repeated for this long, and its mean counts as one turn."""
@@ -72,11 +75,14 @@ def measure(case: Case, repeats: int, peer_repeats: int = 0) -> list[Timing]:
 
 # The rest runs in the workers.
 _work: Work
+_for_life = ExitStack()
 _runs: list[tuple[float, float]] = []
 
 
 def _prepare(make: Callable[[], Work]) -> None:
     global _work
+    # Both sides keep freed memory from call to call, as ours does while it is in steady use.
+    _for_life.enter_context(reusing_memory(SimpleNamespace(platform="cpu")))
     _work = make()
 
 
@@ -96,6 +102,7 @@ def _run() -> None:
 
 
 def _finish(name: str) -> Timing:
+    _for_life.close()
     turns, cpu = zip(*_runs, strict=True)
     seconds, cpu_seconds = statistics.median(turns), statistics.median(cpu)
     return Timing(name, seconds, list(turns), cpu_seconds, _usage()[1], _work.flops, _work.note())

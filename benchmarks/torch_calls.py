@@ -1,24 +1,15 @@
 """PyTorch's side of the work in calls.py."""
 
-from collections.abc import Callable
-from types import SimpleNamespace
-
 import torch
 
 from benchmarks import torch_eanet, torch_rife
 from benchmarks.footage import Footage, warp_inputs
 from benchmarks.timing import Work, warm
-from jaxvfi.allocator import reusing_memory
-
-
-def _warm(run: Callable[[], object]) -> Callable[[], object]:
-    """With the allocator setting that our side has."""
-    return warm(reusing_memory(SimpleNamespace(platform="cpu"))(run))
 
 
 def new_frame(footage: Footage) -> Work:
     runner, frames = torch_rife.Runner(torch_rife.trained(), footage.height, footage.width), footage.pair()
-    return Work(_warm(lambda: runner(*frames)), note=lambda: f"PyTorch {torch.__version__}")
+    return Work(warm(lambda: runner(*frames)), note=lambda: f"PyTorch {torch.__version__}")
 
 
 def warp(footage: Footage, gradients: tuple[int, ...]) -> Work:
@@ -34,7 +25,7 @@ def warp(footage: Footage, gradients: tuple[int, ...]) -> Work:
         if gradients:
             torch.autograd.grad(warped, [inputs[index] for index in gradients], cotangent)
 
-    return Work(_warm(run))
+    return Work(warm(run))
 
 
 def train_step(batch_size: int, crop: int) -> Work:
@@ -50,7 +41,7 @@ def train_step(batch_size: int, crop: int) -> Work:
         torch.nn.utils.clip_grad_norm_(network.parameters(), 1.0)
         optimizer.step()
 
-    return Work(_warm(run))
+    return Work(warm(run))
 
 
 def eanet_step(batch_size: int, crop: int) -> Work:
@@ -60,4 +51,4 @@ def eanet_step(batch_size: int, crop: int) -> Work:
     trainer = torch_eanet.Trainer(*(network.to(memory_format=torch.channels_last) for network in networks))
     frames = torch.randint(0, 255, (batch_size, 3, crop, crop, 3), dtype=torch.uint8)
     times = torch.full((batch_size,), 0.5)
-    return Work(_warm(lambda: trainer.step(frames, times)))
+    return Work(warm(lambda: trainer.step(frames, times)))
