@@ -15,7 +15,7 @@ from jaxvfi.ops.cpu.winograd import winograd
 
 # Winograd trades multiplications for passes over pictures and kernel, which cost more outside a cache.
 _MIN_CHANNELS, _MIN_UNCACHED_CHANNELS, _CACHED_VALUES = 32, 64, 10_000_000
-_MIN_PIXELS = 900
+_MIN_PIXELS = 700
 _MIN_MULTIPLICATIONS = 5e7
 _NARROW = 16
 """XLA hands a convolution to its fast library only if it has more channels than this, in or out."""
