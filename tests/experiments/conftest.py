@@ -1,3 +1,3 @@
-from tests.training.conftest import clips, tiny, unbroken
+from tests.training.conftest import clips, quick_compiling, tiny, unbroken
 
-__all__ = ["clips", "tiny", "unbroken"]
+__all__ = ["clips", "quick_compiling", "tiny", "unbroken"]
