@@ -52,6 +52,9 @@ class Timing:
 
 def warm(run: Callable[[], object]) -> Callable[[], object]:
     """Run it until it is compiled and the allocator has settled."""
+    # Both sides keep freed memory from call to call, as ours does while it is in steady use.
+    # No sooner than here: it starts a thread, which must come after `use_one_heap`.
+    _for_life.enter_context(reusing_memory(SimpleNamespace(platform="cpu")))
     for _ in range(2):
         run()
     return run
@@ -81,8 +84,6 @@ _runs: list[tuple[float, float]] = []
 
 def _prepare(make: Callable[[], Work]) -> None:
     global _work
-    # Both sides keep freed memory from call to call, as ours does while it is in steady use.
-    _for_life.enter_context(reusing_memory(SimpleNamespace(platform="cpu")))
     _work = make()
 
 
