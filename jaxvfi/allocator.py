@@ -16,10 +16,9 @@ from typing import Any
 
 from jaxvfi.hardware import expects_cpu
 
-_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_MMAP_MAX, _M_ARENA_MAX = -1, -3, -4, -8
-_KEEP = {_M_MMAP_MAX: 0, _M_TRIM_THRESHOLD: -1}
-"""Both are turned off. A threshold is at most 2 GB, and a train step's block can be larger."""
-_USUAL = {_M_MMAP_MAX: 65536, _M_MMAP_THRESHOLD: 32 << 20, _M_TRIM_THRESHOLD: 64 << 20}
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8
+_KEEP = {_M_MMAP_THRESHOLD: 2**31 - 1, _M_TRIM_THRESHOLD: 2**31 - 1}
+_USUAL = {_M_MMAP_THRESHOLD: 32 << 20, _M_TRIM_THRESHOLD: 64 << 20}
 """Where glibc's own thresholds end up in a process that frees large arrays."""
 _IDLE_SECONDS = 1.0
 _SETTLING_CALLS = 2
