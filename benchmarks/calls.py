@@ -13,7 +13,7 @@ import numpy as np
 import jaxvfi
 from benchmarks.footage import Footage, warp_inputs
 from benchmarks.timing import Work, warm
-from jaxvfi.allocator import use_one_heap
+from jaxvfi.allocator import reusing_memory, use_one_heap
 from jaxvfi.compiling import COMPILER_OPTIONS, built_for
 from jaxvfi.inspection.layers import layer_table
 from jaxvfi.ops import warp as warping
@@ -74,6 +74,7 @@ def train_step(recipe: str, fields: dict[str, Any]) -> Work:
     )
     batch = placement.put(examples)
 
+    @reusing_memory(placement.device)  # As the trainer does, which also hands back what piles up.
     def run() -> None:
         nonlocal state
         state, _ = jax.block_until_ready(step(state, batch, np.float32(1e-5)))
