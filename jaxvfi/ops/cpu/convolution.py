@@ -43,7 +43,8 @@ def _convolve(x: Array, kernel: Array, stride: int = 1) -> Array:
 
 def _winograd_pays(shape: tuple[int, ...], features: int) -> bool:
     pixels, channels = math.prod(shape[:3]), shape[3]
-    is_cached = pixels * (channels + features) <= _CACHED_VALUES
+    # Judged on one example: batches are for training, where the direct kernel's gradient is far slower.
+    is_cached = math.prod(shape[1:3]) * (channels + features) <= _CACHED_VALUES
     return (
         min(channels, features) >= (_MIN_CHANNELS if is_cached else _MIN_UNCACHED_CHANNELS)
         and pixels >= _MIN_PIXELS
