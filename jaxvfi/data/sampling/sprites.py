@@ -97,6 +97,21 @@ def overlay(rng: Rng, size: int) -> np.ndarray:
     return np.dstack([picture, opacity * alpha]).astype(np.uint8)
 
 
+def subtitles(rng: Rng, size: int) -> np.ndarray:
+    """Whole lines of text, far apart."""
+    alpha: np.ndarray = np.zeros((size, size), np.uint8)
+    scale, font, thickness = log_uniform(rng, 0.5, 1.6), int(rng.integers(5)), int(rng.integers(1, 4))
+    for bottom in range(rng.integers(20, 90), size, rng.integers(70, 130)):
+        words = "".join(rng.choice(_LETTERS, 40))
+        cv2.putText(
+            alpha, words, (int(rng.integers(-20, 60)), bottom), font, scale, 255, thickness, cv2.LINE_AA
+        )
+    if rng.random() < 0.3:
+        alpha = np.where(alpha > 127, 255, 0).astype(np.uint8)
+    ink = colour(rng) if rng.random() < 0.4 else [255] * 3
+    return np.dstack([np.full((size, size, 3), ink, np.uint8), alpha])
+
+
 def colour(rng: Rng) -> list[int]:
     """Any colour, or a light or a dark one."""
     low, high = ((0, 256), (200, 256), (0, 60))[rng.choice(3, p=[0.4, 0.35, 0.25])]

@@ -41,7 +41,7 @@ class _Layer:
 
 def render_scene(rng: Rng, textures: _Textures, size: int, t: float) -> np.ndarray:
     """uint8 (3, size, size, 3): the scene at times 0, t and 1. `textures` are RGB pictures of any size."""
-    stage = (_crowd, _throws, _screen, _cartoon)[rng.choice(4, p=[0.36, 0.38, 0.19, 0.07])]
+    stage = (_crowd, _throws, _screen, _titles, _cartoon)[rng.choice(5, p=[0.28, 0.36, 0.18, 0.13, 0.05])]
     layers = stage(rng, textures, size)
     layers += [_still(sprites.overlay(rng, size)) for _ in range(rng.choice(3, p=[0.65, 0.25, 0.1]))]
     times, frames = (0, t, 1), np.empty((3, size, size, 3), np.uint8)
@@ -49,7 +49,9 @@ def render_scene(rng: Rng, textures: _Textures, size: int, t: float) -> np.ndarr
         for layer in layers:
             layer.paint(frame, time)
     return (
-        frames if stage in (_screen, _cartoon) and rng.random() < 0.6 else _through_camera(rng, frames, times)
+        frames
+        if stage in (_screen, _titles, _cartoon) and rng.random() < 0.6
+        else _through_camera(rng, frames, times)
     )
 
 
@@ -84,6 +86,13 @@ def _screen(rng: Rng, textures: _Textures, size: int) -> list[_Layer]:
     pose, change = np.column_stack([np.eye(2), [-margin] * 2]), np.column_stack([np.zeros((2, 2)), 2 * step])
     sheet = _Layer(sprites.page(rng, textures, size + 2 * margin), pose, change, np.zeros(2))
     return [sheet, _still(sprites.panels(rng, textures, size))] if rng.random() < 0.8 else [sheet]
+
+
+def _titles(rng: Rng, textures: _Textures, size: int) -> list[_Layer]:
+    """Text that stays over a pan along its lines, where each stroke may land on the next."""
+    camera = log_uniform(rng, 4, 32) * np.array([1, rng.normal(0, 0.05)])
+    ground = _ground(rng, sprites.patch(rng, textures, size + 64), size, camera, 0)
+    return [ground, _still(sprites.subtitles(rng, size))]
 
 
 def _cartoon(rng: Rng, textures: _Textures, size: int) -> list[_Layer]:
