@@ -26,4 +26,5 @@ class Mixer(jaxvfi.Model):
 
 @jaxvfi.register_loss("squared")
 def squared(prediction, truth):
+    """The mean squared error."""
     return jnp.square(prediction.frame - truth.frame).mean()
