@@ -21,7 +21,8 @@ def l1(frame: Frames, target: Frames) -> Scalar:
 
 def charbonnier(frame: Frames, target: Frames) -> Scalar:
     """The mean of sqrt(error^2 + 1e-6)."""
-    return jnp.sqrt((frame - target) ** 2 + 1e-6).mean()
+    # Row by row: in one long sum of nearly equal terms, the rounding errors add up.
+    return jnp.sqrt((frame - target) ** 2 + 1e-6).mean(axis=2).mean()
 
 
 def log_error(frame: Frames, target: Frames) -> Scalar:
