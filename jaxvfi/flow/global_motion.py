@@ -6,6 +6,8 @@ from jaxtyping import Float, UInt8
 
 _LEAST_PEAK = 8
 """In standard deviations of the correlation."""
+_TIE = 0.8
+"""Peaks above this share of the highest are as good. A tiled picture has one for every period."""
 
 
 def global_move(
@@ -24,7 +26,10 @@ def global_move(
     magnitude = cv2.sqrt(cv2.mulSpectrums(cross, cross, 0, conjB=True))
     correlation = cv2.idft(cv2.divSpectrums(cross, magnitude, 0), flags=cv2.DFT_REAL_OUTPUT)
     correlation[np.ix_([-1, 0, 1], [-1, 0, 1])] = 0
-    peak = np.array(np.unravel_index(correlation.argmax(), correlation.shape))
-    if not correlation[*peak] > _LEAST_PEAK * correlation.std():
+    if not (peak := correlation.max()) > _LEAST_PEAK * correlation.std():
         return None
-    return ((peak + size // 2) % size - size // 2)[::-1].astype(np.float32)
+    places = np.stack(np.divmod(np.flatnonzero(correlation > _TIE * peak), size[1]), axis=1)
+    moves = (places + size // 2) % size - size // 2
+    # The shortest is taken, at the top of its own peak.
+    near = np.abs(moves - moves[np.hypot(*moves.T).argmin()]).max(axis=1) <= 1
+    return moves[near][correlation[*places[near].T].argmax(), ::-1].astype(np.float32)

@@ -42,6 +42,12 @@ def test_a_page_is_not_matched_a_line_off(scroll):
     assert (np.abs(flow[22:-4, 4:70, :2] - [0, -scroll]).max(axis=-1) < 2).mean() > 0.97
 
 
+@pytest.mark.parametrize("shift", [-5, -2, 2, 5])
+def test_a_tiled_picture_gets_the_shortest_of_its_equal_moves(shift):
+    first = np.tile(luma(texture(64, 32)), (1, 8))
+    np.testing.assert_array_equal(global_move(first, np.roll(first, shift, axis=1)), [shift, 0])
+
+
 def test_the_global_move_is_opencvs_and_rest_or_noise_has_none():
     first, last = map(luma, panning(90, 161, [0, 9]))
     expected, _ = cv2.phaseCorrelate(np.float32(first), np.float32(last))
